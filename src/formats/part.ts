@@ -1,0 +1,54 @@
+/**
+ * A bounded run of whole rows, and the only form in which rows travel: every source writes it and every warehouse
+ * reads it. The layout is that of PostgreSQL's binary COPY, less its header and trailer: per row a 16-bit column
+ * count, then per column a 32-bit length (-1 for NULL) and the value in PostgreSQL's binary form for its kind.
+ */
+export interface Part {
+  rows: number;
+  data: Buffer;
+}
+
+export type Parts = AsyncIterable<Part>;
+
+/** A part ends with the row that takes it past this size: small enough to stay in the processor's cache. */
+export const PART_BYTES = 1 << 20;
+
+/** Dates and times in a part count from 2000-01-01. */
+export const EPOCH_DAYS = 10_957;
+export const EPOCH_SECONDS = EPOCH_DAYS * 86_400;
+
+export const NUMERIC_NEGATIVE = 0x4000;
+
+/** The sign words of the numerics that are no numbers. */
+export const NUMERIC_SPECIALS: ReadonlyMap<number, string> = new Map([
+  [0xc000, "NaN"],
+  [0xd000, "Infinity"],
+  [0xf000, "-Infinity"],
+]);
+
+export function viewOf(data: Buffer): DataView {
+  return new DataView(data.buffer, data.byteOffset, data.byteLength);
+}
+
+/** Where each value starts, at `[row * width + column]`. Its length stands in the four bytes before that. */
+export function valueOffsets(part: Part, width: number): Int32Array {
+  const view = viewOf(part.data);
+  const offsets = new Int32Array(part.rows * width);
+  let at = 0;
+  for (let cell = 0; cell < offsets.length; ) {
+    at += 2;
+    for (const end = cell + width; cell < end; cell++) {
+      const length = view.getInt32(at);
+      at += 4;
+      offsets[cell] = at;
+      if (length > 0) at += length;
+    }
+  }
+  return offsets;
+}
+
+/** Copies bytes. For the short values that most columns hold, a loop beats the call into Buffer.copy. */
+export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): void {
+  if (end - start > 48) from.copy(to, at, start, end);
+  else for (let i = start, j = at; i < end; ) to[j++] = from[i++] as number;
+}
