@@ -1,0 +1,160 @@
+import * as z from "zod";
+import { isCron } from "../model/cron.ts";
+import { parseDuration } from "../model/durations.ts";
+import { parseType, TYPE_NAMES } from "../model/types.ts";
+
+/** Text that `read` turns into a value, or refuses with `expected`. */
+function spelled<T>(read: (text: string) => T | undefined, expected: string) {
+  return z.union([z.string(), z.number()], `expected ${expected}`).transform((input, context) => {
+    const value = read(String(input).trim());
+    if (value === undefined) context.addIssue({ code: "custom", message: `expected ${expected}, not "${input}"` });
+    return value as T;
+  });
+}
+
+function readTimezone(text: string): string | undefined {
+  try {
+    return text === "UTC" ? text : new Intl.DateTimeFormat("en", { timeZone: text }).resolvedOptions().timeZone;
+  } catch {
+    return undefined;
+  }
+}
+
+function readShare(text: string): number | undefined {
+  const percent = Number(/^(\d+(?:\.\d+)?) *%$/.exec(text)?.[1]);
+  return percent <= 100 ? percent / 100 : undefined;
+}
+
+/** `02:00`, `:15` for an hour, `5 02:00` for a month. */
+function readTime(text: string): { day: number; hour: number; minute: number } | undefined {
+  const match = /^(?:(\d{1,2}) +)?(\d{0,2}):(\d\d)(?::00)?$/.exec(text);
+  const time = { day: Number(match?.[1] ?? 1), hour: Number(match?.[2]), minute: Number(match?.[3]) };
+  return time.day >= 1 && time.day <= 28 && time.hour < 24 && time.minute < 60 ? time : undefined;
+}
+
+/** One of `values`, in any letter case. */
+function choice<const T extends string>(...values: [T, ...T[]]) {
+  return z.preprocess<unknown, z.ZodEnum<{ [K in T]: K }>, T>(
+    (input) => (typeof input === "string" ? input.trim().toLowerCase() : input),
+    z.enum(values, `expected one of ${values.join(", ")}`) as z.ZodEnum<{ [K in T]: K }>,
+  );
+}
+
+const readCount = (text: string): number | undefined => (/^\d{1,15}$/.test(text) ? Number(text) : undefined);
+
+const text = z.string("expected text").min(1, "expected text, but it is empty");
+const list = z.union([text.transform((item) => [item]), z.array(text).min(1)], "expected a name or a list of names");
+const count = spelled((input) => readCount(input) || undefined, "a whole number from 1 up");
+const duration = spelled(parseDuration, 'a length of time such as "10 minutes" or "13 months"');
+const timezone = spelled(readTimezone, 'a time zone such as "Asia/Tokyo"');
+const columnType = spelled(parseType, `a type (${TYPE_NAMES.join(", ")}, or decimal(20,6))`);
+
+const commonOptions = {
+  source: text.describe("Which of `sources` holds the table."),
+  from: text.describe("The source table or view. Default: this table's name."),
+  query: text.describe("A SELECT to read instead of a table."),
+  where: text.describe("A filter in the source's SQL."),
+  key: list.describe("The columns that identify a row. Default: the source's primary key."),
+  include_columns: list.describe("Names or globs of the only columns to read."),
+  exclude_columns: list.describe("Names or globs of columns that never leave the source."),
+  columns: z
+    .record(
+      z.string(),
+      z.union([
+        columnType.transform((type) => ({ type, name: undefined })),
+        z.strictObject({ type: columnType.optional(), name: text.optional() }),
+      ]),
+    )
+    .describe("A type, or { type, name }, by source column."),
+  new_columns: choice("add", "ignore", "fail").describe("What to do with a new source column. Default: add."),
+  tags: list.describe("For --select tag:NAME."),
+  fresh_within: duration.describe("How long after its last sync the table counts as stale."),
+};
+
+const max_shrink = spelled(readShare, 'a share such as "50%"').describe(
+  "A load that would remove more than this share of the rows is refused. Default: 50%.",
+);
+
+const incrementalOptions = {
+  max_shrink,
+  cursor: list.describe("Last-updated columns. A row is read when any of them has moved."),
+  append_only: z.boolean("expected true or false").describe("Rows never change, so the table needs no key."),
+  lookback: spelled(
+    (input) => readCount(input) ?? parseDuration(input),
+    'a length of time such as "10 minutes", or a count for an integer cursor',
+  ).describe("How far behind the saved cursor a run starts. Default: 10 minutes, or 1000."),
+  reconcile: spelled(
+    (input) => (/^(auto|always|never)$/i.test(input) || isCron(input) ? input.toLowerCase() : undefined),
+    'auto, always, never or a cron such as "0 3 * * *"',
+  ).describe("When to compare the whole table with its source. Default: auto."),
+  deletes: choice("archive", "drop", "ignore").describe("What to do with rows that left the source."),
+};
+
+const snapshotOptions = {
+  every: choice("hour", "day", "month").describe("The length of a slot. Default: day."),
+  at: spelled(readTime, 'a time such as "02:00" (hourly ":15"; monthly "5 02:00", up to day 28)').describe(
+    "When in each period the capture is due. Default: its start.",
+  ),
+  window: duration.describe("How long after `at` a capture still counts."),
+  label: choice("current", "previous").describe("Which period a capture is filed under. Default: current."),
+  layout: choice("series", "delta").describe("A table per slot, or a baseline and its changes. Default: series."),
+};
+
+const rowRetention = z.strictObject({ column: text, for: duration });
+const slotRetention = z.strictObject({ hourly: count, daily: count, monthly: count }).partial();
+
+/** The options that each mode takes, beside `retention`, whose two forms tell the modes apart. */
+export const MODE_OPTIONS = {
+  replace: Object.keys({ ...commonOptions, max_shrink }),
+  incremental: Object.keys({ ...commonOptions, ...incrementalOptions }),
+  snapshot: Object.keys({ ...commonOptions, ...snapshotOptions }),
+};
+
+const tableOptions = z
+  .strictObject({
+    mode: choice("replace", "incremental", "snapshot").describe("How the table is kept in step."),
+    ...commonOptions,
+    ...incrementalOptions,
+    ...snapshotOptions,
+    retention: z
+      .union([rowRetention, slotRetention])
+      .describe("Incremental: { column, for }. Snapshot: how many { hourly, daily, monthly } slots to keep."),
+  })
+  .partial();
+
+const max_connections = count.optional().describe("The most connections that kakehi opens at once.");
+
+const sourceBlock = z.strictObject({
+  url: list.describe("One URL, or several that are tried in order."),
+  max_connections,
+  timezone: timezone.optional().describe("The zone of the source's zoneless times. Default: the top-level one."),
+});
+
+const warehouseBlock = z.strictObject({
+  url: text,
+  max_connections,
+  lock_wait: duration.optional().describe("How long to wait for a table or file that another process holds."),
+  schemas: z.strictObject({ original: text, history: text, staging: text, state: text }).partial().optional(),
+});
+
+/** A block, or its URL alone. */
+function connection<T extends z.ZodType>(block: T, url: z.ZodType<unknown, string | string[]>) {
+  return z.union([url.transform((value) => block.parse({ url: value }) as z.output<T>), block]);
+}
+
+export const configSchema = z.strictObject({
+  timezone: timezone.optional().describe("The zone of slots, schedules and retention. Default: UTC."),
+  warehouse: connection(warehouseBlock, text).optional().describe("Default: duckdb:warehouse.duckdb."),
+  spool: text.optional().describe("Where captures rest until they load. Default: .kakehi/spool."),
+  sources: z.record(z.string(), connection(sourceBlock, list)),
+  defaults: tableOptions.nullish().describe("Table options for every table whose mode takes them."),
+  tables: z.record(z.string(), tableOptions.nullable()).describe("By warehouse table name, or by glob."),
+});
+
+/** The contents of `kakehi.yaml`, as a value. */
+export type ConfigInput = z.input<typeof configSchema>;
+export type ParsedConfig = z.output<typeof configSchema>;
+export type TableOptions = z.output<typeof tableOptions>;
+export type RowRetention = z.output<typeof rowRetention>;
+export type SourceBlock = z.output<typeof sourceBlock>;
+export type WarehouseBlock = z.output<typeof warehouseBlock>;

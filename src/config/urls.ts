@@ -1,0 +1,45 @@
+/** The engine behind each URL scheme, by the role that it can play. */
+const SCHEMES = {
+  source: { postgres: "postgres", postgresql: "postgres", sqlite: "sqlite" },
+  warehouse: { postgres: "postgres", postgresql: "postgres", duckdb: "duckdb" },
+} as const;
+
+export type Role = keyof typeof SCHEMES;
+export type EngineName<R extends Role> = (typeof SCHEMES)[R][keyof (typeof SCHEMES)[R]];
+
+const EXAMPLES: Record<Role, string> = {
+  source: "postgres://user:password@host/database or sqlite:shop.db",
+  warehouse: "duckdb:warehouse.duckdb or postgres://user:password@host/database",
+};
+
+const FILE_ENGINES: readonly unknown[] = ["sqlite", "duckdb"];
+
+export function engineOf<R extends Role>(role: R, url: string): EngineName<R> | undefined {
+  const scheme = /^(\w+):/.exec(url)?.[1]?.toLowerCase();
+  return Object.entries(SCHEMES[role]).find(([name]) => name === scheme)?.[1] as EngineName<R> | undefined;
+}
+
+export function isFileUrl(url: string): boolean {
+  return FILE_ENGINES.includes(engineOf("source", url) ?? engineOf("warehouse", url));
+}
+
+/** The path in `sqlite:shop.db`, `sqlite:/data/shop.db` or `sqlite:///data/shop.db`. */
+export function pathIn(url: string): string {
+  return url.replace(/^\w+:(\/\/)?/, "");
+}
+
+/** What is wrong with a URL, in words that never repeat it: it may hold a password. */
+export function urlProblem(role: Role, url: string): string | undefined {
+  const engine = engineOf(role, url);
+  if (!engine || !pathIn(url)) return `this is not a ${role} URL that kakehi knows. Write ${EXAMPLES[role]}.`;
+  if (isFileUrl(url)) return undefined;
+  // An unescaped # or / in a password can leave a valid URL that names a piece of the password as its host.
+  if (
+    /^\w+:\/\/[^#]*$/.test(url) &&
+    !/^[^/?]*\/[^?]*@/.test(pathIn(url)) &&
+    URL.canParse(url.replace("@/", "@host/"))
+  ) {
+    return undefined;
+  }
+  return "this URL cannot be read. Check its port, and percent-encode / ? and # in the password (%2F, %3F, %23).";
+}
