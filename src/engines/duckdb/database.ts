@@ -1,0 +1,123 @@
+import { existsSync, mkdirSync, realpathSync, rmSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
+import { KakehiError, messageOf } from "../../errors.ts";
+
+/** Left to itself DuckDB caches up to 80% of the machine's memory. Work that needs more than this gets it. */
+const MEMORY_LIMIT_MB = 512;
+
+/** The files that this process has open, by real path. A second instance on one file would lose commits. */
+const databases = new Map<string, Database>();
+
+export interface OpenOptions {
+  readOnly: boolean;
+  waitMs: number;
+  signal: AbortSignal;
+  notify(message: string): void;
+}
+
+export function realPath(path: string): string {
+  if (existsSync(path)) return realpathSync(path);
+  return dirname(path) === path ? path : join(realPath(dirname(path)), basename(path));
+}
+
+/** An open DuckDB file, shared by everything in this process that uses it, and closed when the last one is done. */
+export class Database {
+  /** For parts on their way in. Only the holder of the file's lock uses it, so what a crash left can be removed. */
+  readonly scratch: string;
+  /** The leases held in this process. The file's lock keeps every other process out. */
+  readonly leases = new Set<string>();
+  private readonly path: string;
+  private readonly readOnly: boolean;
+  private readonly instance: Promise<DuckDBInstance>;
+  private readonly idle: DuckDBConnection[] = [];
+  private users = 0;
+  private memoryMb = MEMORY_LIMIT_MB;
+
+  private constructor(path: string, readOnly: boolean) {
+    this.path = path;
+    this.readOnly = readOnly;
+    this.scratch = `${path}.parts`;
+    this.instance = this.create();
+  }
+
+  private async create(): Promise<DuckDBInstance> {
+    if (!this.readOnly) mkdirSync(dirname(this.path), { recursive: true });
+    const instance = await DuckDBInstance.create(this.path, {
+      access_mode: this.readOnly ? "READ_ONLY" : "READ_WRITE",
+      autoinstall_known_extensions: "false",
+      enable_external_file_cache: "false",
+      memory_limit: `${this.memoryMb}MB`,
+    });
+    if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });
+    return instance;
+  }
+
+  /** Waits while another process holds the file. Each call needs its `release`. */
+  static async open(path: string, options: OpenOptions): Promise<Database> {
+    const seconds = Math.round(options.waitMs / 1000);
+    const deadline = Date.now() + options.waitMs;
+    for (let attempt = 0; ; attempt++) {
+      const database = databases.get(path) ?? new Database(path, options.readOnly);
+      databases.set(path, database);
+      let holder = "a query in this process";
+      if (options.readOnly || !database.readOnly) {
+        database.users++;
+        try {
+          await database.instance;
+          return database;
+        } catch (cause) {
+          if (databases.get(path) === database) databases.delete(path);
+          if (!/Could not set lock|being used by another process/.test(messageOf(cause))) {
+            const message = `cannot open the warehouse ${path}: ${messageOf(cause)} Check the path in \`warehouse\`.`;
+            throw new KakehiError("unreachable", message, { cause });
+          }
+          holder = /held in (.*?\(PID \d+\))/.exec(messageOf(cause))?.[1] ?? "another program";
+        }
+      }
+      const held = `${basename(path)} is locked by ${holder}`;
+      if (Date.now() >= deadline) {
+        throw new KakehiError(
+          "locked",
+          `${held}. A DuckDB file has one user at a time: close it there, then run again.`,
+        );
+      }
+      if (attempt === 4) options.notify(`${held}. Waiting for up to ${seconds} s.`);
+      await sleep(100);
+      options.signal.throwIfAborted();
+    }
+  }
+
+  async connect(): Promise<DuckDBConnection> {
+    const idle = this.idle.pop();
+    if (idle) return idle;
+    const connection = await (await this.instance).connect();
+    await connection.run("SET TimeZone = 'UTC'");
+    return connection;
+  }
+
+  /** Takes back a connection that has no transaction open. */
+  recycle(connection: DuckDBConnection): void {
+    this.idle.push(connection);
+  }
+
+  /** Raises the memory limit for work that ran out. False once the machine has no more to give. */
+  async grow(machineBytes: number): Promise<boolean> {
+    if (this.memoryMb * 1e6 >= machineBytes * 0.8) return false;
+    this.memoryMb = Math.min(this.memoryMb * 4, Math.ceil((machineBytes * 0.8) / 1e6));
+    const connection = await this.connect();
+    await connection.run(`SET memory_limit = '${this.memoryMb}MB'`);
+    this.recycle(connection);
+    return true;
+  }
+
+  async release(): Promise<void> {
+    const instance = await this.instance;
+    if (--this.users > 0) return;
+    databases.delete(this.path);
+    if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });
+    for (const connection of this.idle) connection.closeSync();
+    instance.closeSync();
+  }
+}

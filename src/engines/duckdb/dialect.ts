@@ -1,0 +1,87 @@
+import type { ColumnType, TypeKind } from "../../model/types.ts";
+import { HASH_MODULUS, type Hashing, nestedCall, quoteName, quoteText } from "../dialect.ts";
+import type { WarehouseDialect } from "../warehouse.ts";
+
+const TYPE_NAMES: Record<TypeKind, string> = {
+  boolean: "BOOLEAN",
+  int16: "SMALLINT",
+  int32: "INTEGER",
+  int64: "BIGINT",
+  float32: "FLOAT",
+  float64: "DOUBLE",
+  decimal: "DECIMAL",
+  text: "VARCHAR",
+  bytes: "BLOB",
+  date: "DATE",
+  time: "TIME",
+  timestamp: "TIMESTAMP",
+  timestamptz: "TIMESTAMPTZ",
+  interval: "INTERVAL",
+  uuid: "UUID",
+  json: "JSON",
+  jsonb: "JSON",
+};
+
+const MAX_PRECISION = 38;
+
+function typeName(type: ColumnType): string {
+  return type.kind === "decimal" ? `DECIMAL(${type.precision},${type.scale})` : TYPE_NAMES[type.kind];
+}
+
+function storedType(type: ColumnType): ColumnType {
+  if (type.native) return { kind: "text" };
+  if (type.kind !== "decimal" || (type.precision ?? Infinity) <= MAX_PRECISION) return type;
+  return { kind: "decimal", precision: MAX_PRECISION, scale: Math.min(type.scale ?? 9, 9), fitted: true };
+}
+
+const varchar = (value: string): string => `CAST(${value} AS VARCHAR)`;
+
+const hashing: Hashing = {
+  text(value, type) {
+    const part = (name: string): string => `date_part('${name}', ${value})`;
+    switch (type.kind) {
+      case "float32":
+      case "float64":
+        return `CASE WHEN isfinite(${value}) THEN regexp_replace(${varchar(value)}, '\\.0$', '')
+          WHEN isnan(${value}) THEN 'NaN' ELSE replace(${varchar(value)}, 'inf', 'Infinity') END`;
+      case "decimal":
+        // With no room for a whole digit, 0.5 prints as .5
+        return type.scale === type.precision ? `replace(${varchar(value)}, '.', '0.')` : varchar(value);
+      case "bytes":
+        return `('\\x' || lower(hex(${value})))`;
+      case "timestamptz":
+        // Several times faster than printing through the time zone database.
+        return `CASE WHEN isfinite(${value}) THEN ${varchar(`make_timestamp(epoch_us(${value}))`)} || '+00' ELSE ${varchar(value)} END`;
+      case "interval":
+        return `((${part("year")} * 12 + ${part("month")}) || ' months ' || ${part("day")} || ' days ' ||
+          (${part("hour")} * 3600000000 + ${part("minute")} * 60000000 + ${part("microseconds")}) || ' microseconds')`;
+      default:
+        return varchar(value);
+    }
+  },
+  byteLength: (text) => `strlen(${text})`,
+  concat: (pieces) => nestedCall("concat", pieces),
+  trimmedDecimal: (value) =>
+    `regexp_replace(regexp_replace(${varchar(value)}, '^(-?)\\.', '\\10.'), '(\\.\\d*[1-9])0+$|\\.0+$', '\\1')`,
+  hash: (text) => `CAST('0x' || left(md5(${text}), 15) AS BIGINT)`,
+  sum: (hash) => `CAST(sum(${hash}) % ${HASH_MODULUS} AS BIGINT)`,
+  among: (value, integers) => `${value} IN (SELECT unnest(CAST('[${integers}]' AS BIGINT[])))`,
+};
+
+/** `catalog` is part of every name, because a file called original.duckdb makes `original.orders` ambiguous. */
+export function duckDbDialect(catalog: string): WarehouseDialect {
+  return {
+    maxIdentifierBytes: 255,
+    versionedCatalog: true,
+    scratchTable: "TABLE",
+    hashing,
+    quote: quoteName,
+    literal: (text, type) => `CAST(${quoteText(text)} AS ${typeName(type)})`,
+    typeName,
+    storedType,
+    relation: ({ schema, name }) => [catalog, schema, name].map(quoteName).join("."),
+    fold: (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+    equal: (a, b) => `${a} = ${b}`,
+    distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
+  };
+}

@@ -1,0 +1,165 @@
+import { totalmem } from "node:os";
+import { type DuckDBConnection, type DuckDBMaterializedResult, DuckDBTimestampTZValue } from "@duckdb/node-api";
+import { KakehiError, messageOf } from "../../errors.ts";
+import type { Parts } from "../../formats/part.ts";
+import type { Relation } from "../../model/names.ts";
+import type { Column } from "../../model/types.ts";
+import { quoteName, quoteText } from "../dialect.ts";
+import type { ColumnChange, Row, Transaction, WarehouseDialect } from "../warehouse.ts";
+import type { Database } from "./database.ts";
+import { loadThroughParquet } from "./load.ts";
+
+// The driver prints instants in the machine's zone unless it is told otherwise.
+DuckDBTimestampTZValue.timezoneOffsetInMinutes = 0;
+
+const inSchema = (schema: string): string =>
+  `database_name = current_database() AND lower(schema_name) = lower(${quoteText(schema)})`;
+
+/** Runs a call into DuckDB, and words its failure. */
+export async function attempt<T>(database: Database, signal: AbortSignal, call: () => Promise<T>): Promise<T> {
+  signal.throwIfAborted();
+  try {
+    return await call();
+  } catch (cause) {
+    signal.throwIfAborted();
+    const message = messageOf(cause).replace(/\n+LINE \d+:.*/s, "");
+    const outOfMemory = /Out of Memory|failed to (pin|allocate)/.test(message);
+    const transient = outOfMemory ? await database.grow(totalmem()) : /conflict/i.test(message);
+    throw new KakehiError("warehouse", `the warehouse says: ${message}`, { cause, transient });
+  }
+}
+
+export class DuckDbTransaction implements Transaction {
+  private readonly database: Database;
+  private readonly connection: DuckDBConnection;
+  private readonly dialect: WarehouseDialect;
+  private readonly signal: AbortSignal;
+
+  constructor(database: Database, connection: DuckDBConnection, dialect: WarehouseDialect, signal: AbortSignal) {
+    this.database = database;
+    this.connection = connection;
+    this.dialect = dialect;
+    this.signal = signal;
+  }
+
+  private run(sql: string): Promise<DuckDBMaterializedResult> {
+    return attempt(this.database, this.signal, () => this.connection.run(sql));
+  }
+
+  async execute(sql: string): Promise<number> {
+    const result = await this.run(sql);
+    // CREATE TABLE AS gives its count as a row.
+    return result.rowsChanged || (result.rowCount === 1 ? Number(result.getChunk(0).getColumnValues(0)[0]) : 0);
+  }
+
+  async query(sql: string): Promise<Row[]> {
+    const result = await this.run(sql);
+    const chunks = Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index).getRows());
+    return chunks.flat().map((row) => row.map((value) => (value === null ? null : String(value))));
+  }
+
+  async alter(sql: string): Promise<void> {
+    await this.run(sql);
+  }
+
+  async schemas(): Promise<string[]> {
+    return (
+      await this.query("SELECT schema_name FROM duckdb_schemas() WHERE database_name = current_database()")
+    ).flat() as string[];
+  }
+
+  async tablesIn(schema: string): Promise<string[]> {
+    return (await this.query(`SELECT table_name FROM duckdb_tables() WHERE ${inSchema(schema)}`)).flat() as string[];
+  }
+
+  private matching({ schema, name }: Relation, nameColumn = "table_name"): string {
+    return `${inSchema(schema)} AND lower(${nameColumn}) = lower(${quoteText(name)})`;
+  }
+
+  async columnsOf(relation: Relation): Promise<string[] | undefined> {
+    // duckdb_columns() would list every column of every table first, and a missing table aborts the transaction.
+    const found = await this.query(
+      `SELECT table_name FROM duckdb_tables() WHERE ${this.matching(relation)}
+       UNION ALL SELECT view_name FROM duckdb_views() WHERE ${this.matching(relation, "view_name")}`,
+    );
+    if (!found.some(([name]) => this.dialect.fold(name as string) === this.dialect.fold(relation.name)))
+      return undefined;
+    const table = quoteText(this.dialect.relation(relation));
+    return (await this.query(`SELECT name FROM pragma_table_info(${table})`)).flat() as string[];
+  }
+
+  /** DuckDB keeps no record of what a view reads, so this looks for the table's name in each view's SQL. */
+  async viewsOn(relation: Relation): Promise<Relation[]> {
+    const name = relation.name.replaceAll('"', '""').replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+    const rows = await this.query(
+      `SELECT schema_name, view_name FROM duckdb_views() WHERE NOT internal
+       AND regexp_matches(sql, ${quoteText(`(?is) AS .*[ .,("]${name}([ ,);"]|$)`)}) ORDER BY ALL`,
+    );
+    return rows.map(([schema, view]) => ({ schema, name: view }) as Relation);
+  }
+
+  load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
+    const names = columns.map(({ name }) => quoteName(name)).join(", ");
+    return loadThroughParquet(this.database.scratch, columns, parts, (path) =>
+      this.run(
+        `INSERT INTO ${this.dialect.relation(relation)} (${names})
+         SELECT * FROM read_parquet(${quoteText(path.replace(/[*?[]/g, "[$&]"))}, hive_partitioning = false)`,
+      ),
+    );
+  }
+
+  async purge(relation: Relation, filter?: string): Promise<number> {
+    const [[before] = []] = await this.query(`SELECT count(*) FROM ${this.dialect.relation(relation)}`);
+    // DELETE would leave the rows' blocks in the file for as long as the table has an index.
+    return Number(before) - (await this.rewrite(relation, [], filter ? `(${filter}) IS NOT TRUE` : "false"));
+  }
+
+  // An index blocks ALTER TYPE, even one that the same transaction has dropped.
+  async retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
+    await this.rewrite(relation, changes, "true");
+  }
+
+  /** Writes the table afresh with the rows that `keep` matches, and returns their count. Views find it by name. */
+  private async rewrite(relation: Relation, changes: readonly ColumnChange[], keep: string): Promise<number> {
+    const table = this.dialect.relation(relation);
+    const restore = await this.commentsAndIndexes(relation, "TABLE");
+    const replaced = changes.map(
+      ({ name, type, using }) => `CAST(${using} AS ${this.dialect.typeName(type)}) AS ${quoteName(name)}`,
+    );
+    const columns = replaced.length > 0 ? `* REPLACE (${replaced.join(", ")})` : "*";
+    const rows = await this.execute(
+      `CREATE OR REPLACE TABLE ${table} AS SELECT ${columns} FROM ${table} WHERE ${keep}`,
+    );
+    for (const statement of restore) await this.run(statement);
+    return rows;
+  }
+
+  async defineView(relation: Relation, select: string): Promise<void> {
+    const restore = await this.commentsAndIndexes(relation, "VIEW");
+    await this.run(`CREATE OR REPLACE VIEW ${this.dialect.relation(relation)} AS ${select}`);
+    for (const statement of restore) await this.run(statement);
+  }
+
+  /** The statements that bring back what CREATE OR REPLACE loses. */
+  private async commentsAndIndexes(relation: Relation, kind: "TABLE" | "VIEW"): Promise<string[]> {
+    const own =
+      kind === "TABLE"
+        ? `duckdb_tables() WHERE ${this.matching(relation)}`
+        : `duckdb_views() WHERE ${this.matching(relation, "view_name")}`;
+    const rows = await this.query(
+      `SELECT 'own', NULL, comment, NULL FROM ${own} AND comment IS NOT NULL
+       UNION ALL SELECT 'column', column_name, comment, NULL FROM duckdb_columns() WHERE ${this.matching(relation)} AND comment IS NOT NULL
+       UNION ALL SELECT 'index', index_name, comment, sql FROM duckdb_indexes() WHERE ${this.matching(relation)}
+       UNION ALL SELECT 'constraint', NULL, NULL, constraint_text FROM duckdb_constraints()
+         WHERE ${this.matching(relation)} AND constraint_type = 'PRIMARY KEY'`,
+    );
+    const target = this.dialect.relation(relation);
+    return rows.flatMap(([what, name, comment, sql]) => {
+      if (what === "constraint") return [`ALTER TABLE ${target} ADD ${sql}`];
+      let subject = `${kind} ${target}`;
+      if (what === "column") subject = `COLUMN ${target}.${quoteName(name as string)}`;
+      if (what === "index") subject = `INDEX ${this.dialect.relation({ ...relation, name: name as string })}`;
+      return [...(sql ? [sql] : []), ...(comment ? [`COMMENT ON ${subject} IS ${quoteText(comment)}`] : [])];
+    });
+  }
+}

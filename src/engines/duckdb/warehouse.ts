@@ -1,0 +1,146 @@
+import { existsSync } from "node:fs";
+import { basename, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { DuckDBDecimalValue, DuckDBTypeId, type DuckDBValue, StatementType } from "@duckdb/node-api";
+import { pathIn } from "../../config/urls.ts";
+import { KakehiError } from "../../errors.ts";
+import { DECODERS } from "../../formats/decode.ts";
+import { durationMs } from "../../model/durations.ts";
+import {
+  exactInteger,
+  type QueryResult,
+  type QueryValue,
+  type Transaction,
+  type TransactionOptions,
+  type Warehouse,
+  type WarehouseDialect,
+  type WarehouseOptions,
+} from "../warehouse.ts";
+import { Database, realPath } from "./database.ts";
+import { duckDbDialect } from "./dialect.ts";
+import { attempt, DuckDbTransaction } from "./transaction.ts";
+
+/** The system frees a dead process's lock on the file at once, so only a live holder is waited for. */
+const LOCK_WAIT_MS = 30_000;
+
+/** The name that DuckDB gives the database in a file. */
+function catalogName(path: string): string {
+  const name = basename(path).split(".").find(Boolean) as string;
+  return ["main", "temp", "system"].includes(name.toLowerCase()) ? `${name}_db` : name;
+}
+
+function queryValue(value: DuckDBValue, type: DuckDBTypeId): QueryValue {
+  if (typeof value === "bigint") return exactInteger(String(value));
+  if (value instanceof DuckDBDecimalValue && value.scale === 0) return exactInteger(String(value));
+  if (typeof value !== "number") return typeof value === "object" && value !== null ? String(value) : value;
+  if (!Number.isFinite(value)) return String(value);
+  if (type !== DuckDBTypeId.FLOAT) return value;
+  const bytes = Buffer.alloc(4);
+  bytes.writeFloatBE(value);
+  return Number(DECODERS.float32(bytes, 0, 4));
+}
+
+export class DuckDbWarehouse implements Warehouse {
+  readonly dialect: WarehouseDialect;
+  private readonly options: WarehouseOptions;
+  private readonly path: string;
+  private readonly waitMs: number;
+  private readonly closing = new AbortController();
+  private database: Promise<Database> | undefined;
+
+  constructor(options: WarehouseOptions) {
+    this.options = options;
+    this.path = realPath(resolve(options.folder, pathIn(options.url)));
+    this.dialect = duckDbDialect(catalogName(this.path));
+    this.waitMs = options.lock_wait ? durationMs(options.lock_wait) : LOCK_WAIT_MS;
+  }
+
+  async exists(): Promise<boolean> {
+    return existsSync(this.path);
+  }
+
+  private open(): Promise<Database> {
+    const signal = AbortSignal.any([this.options.signal, this.closing.signal]);
+    this.database ??= Database.open(this.path, { ...this.options, signal, waitMs: this.waitMs });
+    return this.database;
+  }
+
+  private async takeLease(database: Database, lease: string, signal: AbortSignal): Promise<void> {
+    for (const deadline = Date.now() + this.waitMs; database.leases.has(lease); await sleep(20)) {
+      signal.throwIfAborted();
+      if (Date.now() > deadline)
+        throw new KakehiError("locked", `another run holds ${lease}. Run again when it has finished.`);
+    }
+    database.leases.add(lease);
+  }
+
+  async transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
+    const signal = options.signal ? AbortSignal.any([this.options.signal, options.signal]) : this.options.signal;
+    const database = await this.open();
+    const connection = await database.connect();
+    const interrupt = (): void => connection.interrupt();
+    const transaction = new DuckDbTransaction(database, connection, this.dialect, signal);
+    let lease: string | undefined;
+    try {
+      if (options.lease) await this.takeLease(database, this.dialect.fold(options.lease), signal);
+      lease = options.lease && this.dialect.fold(options.lease);
+      signal.addEventListener("abort", interrupt);
+      await transaction.alter("BEGIN");
+      const result = await work(transaction);
+      await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
+      database.recycle(connection);
+      return result;
+    } catch (error) {
+      // Closing rolls back whatever is open.
+      connection.closeSync();
+      throw error;
+    } finally {
+      signal.removeEventListener("abort", interrupt);
+      if (lease) database.leases.delete(lease);
+    }
+  }
+
+  async read(sql: string): Promise<QueryResult> {
+    const database = await this.open();
+    const connection = await database.connect();
+    const interrupt = (): void => connection.interrupt();
+    this.options.signal.addEventListener("abort", interrupt);
+    try {
+      const result = await attempt(database, this.options.signal, async () => {
+        await connection.run("BEGIN TRANSACTION READ ONLY");
+        // Preparing refuses a second statement, which could end the read-only transaction.
+        const statement = await connection.prepare(sql);
+        try {
+          const reads = [StatementType.SELECT, StatementType.EXPLAIN, StatementType.CALL, StatementType.PRAGMA];
+          return reads.includes(statement.statementType) ? await statement.runAndReadAll() : undefined;
+        } finally {
+          statement.destroySync();
+        }
+      });
+      if (!result) throw new KakehiError("refused", "`query` is read-only. Give it a SELECT.");
+      const types = result.columnTypes().map((type) => type.typeId);
+      const numeric = (type: DuckDBTypeId): boolean => /INT$|INTEGER|FLOAT|DOUBLE|DECIMAL/.test(DuckDBTypeId[type]);
+      return {
+        columns: result.columnNames().map((name, index) => ({ name, numeric: numeric(types[index] as DuckDBTypeId) })),
+        rows: result.getRows().map((row) => row.map((value, index) => queryValue(value, types[index] as DuckDBTypeId))),
+      };
+    } finally {
+      this.options.signal.removeEventListener("abort", interrupt);
+      connection.closeSync();
+    }
+  }
+
+  /** `purge` has written the table afresh. A checkpoint frees its old blocks. */
+  async reclaim(): Promise<void> {
+    const database = await this.open();
+    const connection = await database.connect();
+    // With other work under way this is refused, and the checkpoint comes when the file is closed.
+    await connection.run("CHECKPOINT").catch(() => {});
+    database.recycle(connection);
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await (await this.database?.catch(() => undefined))?.release();
+  }
+}

@@ -1,0 +1,76 @@
+import { pipeline } from "node:stream/promises";
+import { from as copyFrom } from "pg-copy-streams";
+import { decodeRow } from "../../formats/decode.ts";
+import { Misfit } from "../../formats/misfit.ts";
+import type { Part, Parts } from "../../formats/part.ts";
+import type { Column } from "../../model/types.ts";
+import { quoteName } from "../dialect.ts";
+import { COPY_HEADER, COPY_TRAILER } from "./copy-out.ts";
+import { serverError } from "./errors.ts";
+import type { Session } from "./pool.ts";
+
+/** More than the sockets between here and the server hold, so a row that it refuses is still among them. */
+const RECENT_BYTES = 16 << 20;
+
+/** The row and column that the server names in its error, as a `Misfit`. */
+function misfitOf(error: unknown, columns: readonly Column[], recent: readonly Part[], rowsBefore: number): unknown {
+  const refusal = serverError(error);
+  const [, line, name] = /^COPY .*?, line (\d+), column (.+?)(?:: ".*)?$/m.exec(refusal?.where ?? "") ?? [];
+  const column = columns.find((each) => each.name === name);
+  if (!column || !refusal?.code?.startsWith("22")) return error;
+  let row = Number(line) - 1 - rowsBefore;
+  for (const part of row >= 0 ? recent : []) {
+    if (row >= part.rows) row -= part.rows;
+    else {
+      const values = decodeRow(part, columns, row);
+      return values[column.name]?.includes("\0")
+        ? new Misfit(column, values, "holds a NUL character, which PostgreSQL cannot store in text", "bytes")
+        : new Misfit(column, values, `is refused by PostgreSQL (${refusal.message})`);
+    }
+  }
+  return new Misfit(column, {}, `is refused by PostgreSQL (${refusal.message})`);
+}
+
+/** Streams parts into a table. They are already in the form of a binary COPY. */
+export async function copyIn(
+  session: Session,
+  table: string,
+  columns: readonly Column[],
+  parts: Parts,
+  freeze: boolean,
+): Promise<void> {
+  const recent: Part[] = [];
+  let [recentBytes, rowsBefore] = [0, 0];
+  let readFailure: { error: unknown } | undefined;
+  async function* chunks(): AsyncIterable<Buffer> {
+    yield COPY_HEADER;
+    try {
+      for await (const part of parts) {
+        recent.push(part);
+        recentBytes += part.data.length;
+        while (recentBytes > RECENT_BYTES && recent.length > 2) {
+          const oldest = recent.shift() as Part;
+          recentBytes -= oldest.data.length;
+          rowsBefore += oldest.rows;
+        }
+        yield part.data;
+      }
+    } catch (error) {
+      // The COPY ends cleanly, which keeps the connection fit for the rollback that follows.
+      readFailure = { error };
+    }
+    yield COPY_TRAILER;
+  }
+  const names = columns.map(({ name }) => quoteName(name)).join(", ");
+  const sql = `COPY ${table} (${names}) FROM STDIN (FORMAT binary${freeze ? ", FREEZE" : ""})`;
+  const source = chunks()[Symbol.asyncIterator]();
+  try {
+    await pipeline({ [Symbol.asyncIterator]: () => source }, session.client.query(copyFrom(sql)));
+  } catch (error) {
+    // After an error in mid-stream the driver may still hold data that the server no longer expects.
+    session.destroy();
+    await source.return?.();
+    throw misfitOf(session.failure(error), columns, recent, rowsBefore);
+  }
+  if (readFailure) throw readFailure.error;
+}

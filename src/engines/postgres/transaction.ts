@@ -1,0 +1,166 @@
+import { randomBytes } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { hasCode, KakehiError } from "../../errors.ts";
+import type { Parts } from "../../formats/part.ts";
+import type { Relation } from "../../model/names.ts";
+import { type Column, TEXT } from "../../model/types.ts";
+import { quoteName, quoteText, whereClause } from "../dialect.ts";
+import type { ColumnChange, LoadOptions, Row, Transaction } from "../warehouse.ts";
+import { copyIn } from "./copy-in.ts";
+import { dropSql, restoreView, saveViews, viewsReading } from "./dependents.ts";
+import { cast, typeName } from "./dialect.ts";
+import { serverError } from "./errors.ts";
+import type { Session } from "./pool.ts";
+
+export const qualified = ({ schema, name }: Relation): string => `${quoteName(schema)}.${quoteName(name)}`;
+
+const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified(relation))})`;
+
+/** How long new readers may have to queue behind DDL that waits for an old one. */
+export const DDL_LOCK_MS = 500;
+
+const INVALID_DEFINITION = "42P16";
+
+/** Tries `work` again and again while it meets a lock, for up to `waitMs`. */
+export async function untilUnlocked(waitMs: number, work: () => Promise<unknown>): Promise<void> {
+  for (const deadline = Date.now() + waitMs; ; await sleep(DDL_LOCK_MS)) {
+    try {
+      return void (await work());
+    } catch (error) {
+      if (!hasCode(error, "locked") || Date.now() > deadline) throw error;
+    }
+  }
+}
+
+export class PostgresTransaction implements Transaction {
+  private readonly session: Session;
+  private readonly lockWaitMs: number;
+
+  constructor(session: Session, lockWaitMs: number) {
+    this.session = session;
+    this.lockWaitMs = lockWaitMs;
+  }
+
+  async execute(sql: string): Promise<number> {
+    return (await this.session.batch(sql)).at(-1)?.rowCount ?? 0;
+  }
+
+  query(sql: string): Promise<Row[]> {
+    return this.session.rows(sql);
+  }
+
+  alter(sql: string): Promise<void> {
+    const timeout = (ms: number): string => `SET LOCAL lock_timeout = ${ms}`;
+    return untilUnlocked(this.lockWaitMs, () =>
+      this.session
+        .batch(`SAVEPOINT ddl; ${timeout(DDL_LOCK_MS)}; ${sql}; ${timeout(this.lockWaitMs)}; RELEASE ddl`)
+        .catch(async (error) => {
+          if (serverError(error)) await this.session.batch("ROLLBACK TO ddl; RELEASE ddl");
+          throw error;
+        }),
+    );
+  }
+
+  async schemas(): Promise<string[]> {
+    return (await this.query("SELECT nspname FROM pg_namespace")).flat() as string[];
+  }
+
+  async tablesIn(schema: string): Promise<string[]> {
+    return (
+      await this.query(`SELECT tablename FROM pg_tables WHERE schemaname = ${quoteText(schema)}`)
+    ).flat() as string[];
+  }
+
+  async columnsOf(relation: Relation): Promise<string[] | undefined> {
+    const rows = await this.query(
+      `SELECT attname FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+       WHERE c.oid = ${oidOf(relation)} ORDER BY attnum`,
+    );
+    return rows.length > 0 ? rows.flat().filter((name) => name !== null) : undefined;
+  }
+
+  async viewsOn(relation: Relation): Promise<Relation[]> {
+    const rows = await this.query(
+      `SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+       WHERE c.oid IN (${viewsReading(oidOf(relation))}) ORDER BY 1, 2`,
+    );
+    return rows.map(([schema, name]) => ({ schema, name }) as Relation);
+  }
+
+  async load(relation: Relation, columns: readonly Column[], parts: Parts, options: LoadOptions = {}): Promise<void> {
+    const table = qualified(relation);
+    // Parts spell arrays and the like as text, which a binary COPY cannot put into a column of their own type.
+    if (columns.every(({ type }) => !type.native || type.native === "bpchar")) {
+      // Frozen rows are also visible to a reader whose transaction began before the table was made.
+      await copyIn(this.session, table, columns, parts, options.fresh ?? false);
+    } else {
+      const fields = columns.map(({ name, type }) => `${quoteName(name)} ${typeName(type.native ? TEXT : type)}`);
+      const values = columns.map(({ name, type }) => cast(quoteName(name), type));
+      await this.execute(`CREATE TEMPORARY TABLE kakehi_text (${fields.join(", ")})`);
+      await copyIn(this.session, "pg_temp.kakehi_text", columns, parts, false);
+      await this.execute(
+        `INSERT INTO ${table} (${columns.map(({ name }) => quoteName(name)).join(", ")})
+         SELECT ${values.join(", ")} FROM pg_temp.kakehi_text; DROP TABLE pg_temp.kakehi_text`,
+      );
+    }
+    // A small sample tells the planner enough, and the default one takes longer than a small merge.
+    if (options.analyze) await this.execute(`SET LOCAL default_statistics_target = 5; ANALYZE ${table}`);
+  }
+
+  // TRUNCATE and a rename would both show a REPEATABLE READ reader an empty table.
+  purge(relation: Relation, filter?: string): Promise<number> {
+    return this.execute(`DELETE FROM ${qualified(relation)}${whereClause([filter])}`);
+  }
+
+  async retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
+    const clauses = changes.map(
+      ({ name, type, using }) => `ALTER ${quoteName(name)} TYPE ${typeName(type)} USING ${using}`,
+    );
+    // With the table locked first, no view can be added between the look at the catalog and the change.
+    await this.alter(`LOCK ${qualified(relation)}`);
+    await this.aroundViews(relation, [`ALTER TABLE ${qualified(relation)} ${clauses.join(", ")}`]);
+  }
+
+  async defineView(relation: Relation, select: string): Promise<void> {
+    // OR REPLACE resets options such as security_barrier unless they are given again.
+    const [[options] = []] = await this.query(
+      `SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')' FROM pg_class WHERE oid = ${oidOf(relation)}`,
+    );
+    try {
+      await this.alter(`CREATE OR REPLACE VIEW ${qualified(relation)} ${options ?? ""} AS ${select}`);
+    } catch (error) {
+      if (serverError(error)?.code !== INVALID_DEFINITION) throw error;
+      await this.aroundViews(relation, [], select);
+    }
+  }
+
+  /** A view blocks any change of a type that it reads, so views are dropped and made again. Never CASCADE. */
+  private async aroundViews(relation: Relation, statements: string[], newSelect?: string): Promise<void> {
+    const views = await saveViews(this.session, qualified(relation));
+    if (newSelect && views[0]) views[0].select = newSelect;
+    let current = "";
+    try {
+      await this.alter([...dropSql(views), ...statements].join("; "));
+      for (const view of views) {
+        current = view.name;
+        await restoreView(this.session, view);
+      }
+    } catch (cause) {
+      if (!hasCode(cause, "warehouse") || cause.transient || views.length === 0) throw cause;
+      const which = current || views.map((view) => view.name).join(", ");
+      const message = `a column's type must change, and ${which} cannot be rebuilt on the new type (${serverError(cause)?.message}).`;
+      throw new KakehiError("refused", `${message} Drop that view, run again, then create it anew.`, { cause });
+    }
+  }
+
+  async indexKey(relation: Relation, key: readonly string[]): Promise<void> {
+    const [[indexed] = []] = await this.query(
+      `SELECT 1 FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+       WHERE indrelid = ${oidOf(relation)} AND indisvalid AND indpred IS NULL AND attname = ${quoteText(key[0] as string)}`,
+    );
+    if (indexed) return;
+    // The default name, from the table's, could be one that a table is about to take.
+    const name = `_kakehi_key_${randomBytes(6).toString("hex")}`;
+    await this.execute(`CREATE INDEX ${name} ON ${qualified(relation)} (${key.map(quoteName).join(", ")})`);
+  }
+}

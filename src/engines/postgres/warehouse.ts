@@ -1,0 +1,128 @@
+import { hasCode, KakehiError } from "../../errors.ts";
+import { durationMs } from "../../model/durations.ts";
+import type { Relation } from "../../model/names.ts";
+import { quoteName, quoteText } from "../dialect.ts";
+import {
+  exactInteger,
+  type QueryResult,
+  type QueryValue,
+  type Transaction,
+  type TransactionOptions,
+  type Warehouse,
+  type WarehouseDialect,
+  type WarehouseOptions,
+} from "../warehouse.ts";
+import { hashing, literal, typeName } from "./dialect.ts";
+import { PINNED_SETTINGS, Pool, type Result, type Session } from "./pool.ts";
+import { DDL_LOCK_MS, PostgresTransaction, qualified, untilUnlocked } from "./transaction.ts";
+
+const dialect: WarehouseDialect = {
+  maxIdentifierBytes: 63,
+  versionedCatalog: false,
+  scratchTable: "UNLOGGED TABLE",
+  hashing,
+  quote: quoteName,
+  literal,
+  typeName,
+  relation: qualified,
+  fold: (name) => name,
+  storedType: (type) => (type.fitted || (type.precision ?? 0) > 1000 ? { kind: "decimal" } : type),
+  equal: (a, b) => `${a} = ${b}`,
+  distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
+};
+
+/** Longer than the 50 seconds in which the server notices that a lease's holder is gone. */
+const LOCK_WAIT_MS = 75_000;
+
+// Without this, a killed client's locks last until its statement ends. Servers before 14 and on Windows lack it.
+const NOTICE_DEAD_CLIENT = `SELECT set_config('client_connection_check_interval', '1000', true)
+  WHERE current_setting('server_version_num')::int >= 140000 AND version() ILIKE '%linux%'`;
+
+const finite = (text: string): QueryValue => (Number.isFinite(Number(text)) ? Number(text) : text);
+
+/** By type oid: bigint, smallint, integer, real, double precision and numeric. */
+const NUMBERS: Record<number, (text: string) => QueryValue> = {
+  20: exactInteger,
+  21: Number,
+  23: Number,
+  700: finite,
+  701: finite,
+  1700: (text) => (/^-?\d+$/.test(text) ? exactInteger(text) : text),
+};
+const BOOLEAN = 16;
+
+export class PostgresWarehouse implements Warehouse {
+  readonly dialect = dialect;
+  private readonly pool: Pool;
+  private readonly options: WarehouseOptions;
+  private readonly lockWaitMs: number;
+
+  constructor(options: WarehouseOptions) {
+    this.pool = new Pool("warehouse", options);
+    this.options = options;
+    this.lockWaitMs = options.lock_wait ? Math.max(durationMs(options.lock_wait), 1) : LOCK_WAIT_MS;
+  }
+
+  async transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
+    const session = await this.pool.acquire(options.signal);
+    let committed = false;
+    try {
+      await this.begin(session, options.lease);
+      const result = await work(new PostgresTransaction(session, this.lockWaitMs));
+      if (!options.discard) committed = (await session.batch("COMMIT")).length > 0;
+      return result;
+    } finally {
+      await session.release(!committed);
+    }
+  }
+
+  /**
+   * A lease is an advisory lock of the transaction that commits the work, so it cannot lapse while that may
+   * still commit, and it frees itself when the connection ends.
+   */
+  private async begin(session: Session, lease: string | undefined): Promise<void> {
+    const key = `hashtextextended(${quoteText(`kakehi ${lease}`)}, 0)`;
+    const begun = session.rows(
+      `BEGIN ISOLATION LEVEL READ COMMITTED; ${PINNED_SETTINGS}; SET LOCAL lock_timeout = ${this.lockWaitMs};
+       SET LOCAL work_mem = '64MB'; SET LOCAL jit = off; ${NOTICE_DEAD_CLIENT}
+       ${lease ? `; SELECT pg_try_advisory_xact_lock(${key})` : ""}`,
+    );
+    const [[taken] = []] = await session.promptly(begun);
+    if (!lease || taken === "t") return;
+    const seconds = Math.round(this.lockWaitMs / 1000);
+    this.options.notify(`${lease} is held by another run. Waiting for up to ${seconds} s.`);
+    await session.batch(`SELECT pg_advisory_xact_lock(${key})`).catch((cause) => {
+      if (!hasCode(cause, "locked")) throw cause;
+      const message = `another run has held ${lease} for ${seconds} s. Run again when it has finished.`;
+      throw new KakehiError("locked", message, { cause });
+    });
+  }
+
+  read(sql: string): Promise<QueryResult> {
+    return this.pool.use(async (session) => {
+      await session.batch(`BEGIN READ ONLY; ${PINNED_SETTINGS}; SET LOCAL row_security = on`);
+      const [{ fields, rows }] = (await session.batch(sql, true)) as [Result];
+      const readers = fields.map(({ dataTypeID }) =>
+        dataTypeID === BOOLEAN ? (text: string) => text === "t" : (NUMBERS[dataTypeID] ?? String),
+      );
+      return {
+        columns: fields.map(({ name, dataTypeID }) => ({ name, numeric: dataTypeID in NUMBERS })),
+        rows: rows.map((row) => row.map((text, index) => (text === null ? null : (readers[index]?.(text) ?? null)))),
+      };
+    });
+  }
+
+  /** VACUUM FULL writes the table afresh and, unlike a copy and a rename, keeps the rows that old readers see. */
+  reclaim(relation: Relation): Promise<void> {
+    return this.pool.use(async (session) => {
+      await session.batch(`SET lock_timeout = ${DDL_LOCK_MS}; SET statement_timeout = 0`);
+      await untilUnlocked(this.lockWaitMs, () =>
+        session.batch(`VACUUM (FULL, ANALYZE) ${qualified(relation)}`),
+      ).finally(() => session.batch("RESET lock_timeout; RESET statement_timeout"));
+    });
+  }
+
+  close(): Promise<void> {
+    return this.pool.close();
+  }
+}

@@ -1,0 +1,135 @@
+import type { SourceBlock } from "../config/schema.ts";
+import { KakehiError } from "../errors.ts";
+import type { Parts } from "../formats/part.ts";
+import { findNamed, suggest } from "../model/names.ts";
+import type { Column, ColumnType } from "../model/types.ts";
+import type { Dialect, Hashing } from "./dialect.ts";
+
+export interface SourceOptions extends Omit<SourceBlock, "url"> {
+  url: string;
+  /** The folder that paths are relative to. */
+  folder: string;
+  signal: AbortSignal;
+}
+
+/** A table or view that a source holds. */
+export interface SourceEntry {
+  name: string;
+  /** The name with its schema, where the engine has schemas. */
+  path: string;
+  /** Whether the name alone finds it. */
+  visible: boolean;
+  view: boolean;
+}
+
+export type SourceRequest = { from: string } | { query: string };
+
+export interface SourceColumn extends Column {
+  /** SQL that gives the column's value in its `type`. */
+  sql: string;
+  nullable: boolean;
+  /** Whether an index starts with it. */
+  indexed: boolean;
+}
+
+/** A described table, view or query. */
+export interface SourceTable {
+  /** For messages. */
+  label: string;
+  /** What follows FROM. */
+  sql: string;
+  columns: SourceColumn[];
+  /** Empty where there is none. */
+  primaryKey: string[];
+  /** Sets of columns that the source itself keeps unique and not NULL. */
+  uniqueKeys: string[][];
+  estimatedRows?: number;
+}
+
+/** A column as the warehouse names and types it, and where its values come from. */
+export interface MappedColumn extends Column {
+  from: SourceColumn;
+}
+
+/** A SELECT on one table. */
+export interface Scan {
+  table: SourceTable;
+  columns: readonly MappedColumn[];
+  filters: readonly (string | undefined)[];
+  /** What follows the filters: GROUP BY, ORDER BY, LIMIT. */
+  tail?: string;
+  /** Most of the table is wanted, in any order, so several connections may share the work. */
+  bulk?: boolean;
+}
+
+/** How far a server has come through its log of changes. */
+export interface Position {
+  system: string;
+  /** A decimal integer. */
+  offset: string;
+}
+
+/** Reads tables at one point in time, one scan after another. A scan that fails leaves the next one possible. */
+export interface Reader {
+  /** The source's clock at that point. */
+  now: Date;
+  /** No change past this is visible. */
+  position?: Position;
+  /** On a replica: every change up to `applied` is visible. */
+  replica?: { applied: Position; lagSeconds: number | undefined };
+  /** Marks this point in time for `SourceDialect.writtenSince`. */
+  mark?: string;
+  /** Whether transactions were open, whose commits may come later than any lookback. */
+  openTransactions: boolean;
+  /** Gives the values in the types of `scan.columns`, exactly, or throws a `Misfit`. */
+  read(scan: Scan): Parts;
+  close(): Promise<void>;
+}
+
+export interface SourceDialect extends Dialect {
+  /** A column, or a literal of its type, in a form that sorts as the type does. */
+  comparable(value: string, type: ColumnType): string;
+  /** Absent where reading the rows costs no more than hashing them. */
+  hashing?: Hashing & {
+    /** A cast that `castsExactly` allows. */
+    cast(value: string, type: ColumnType): string;
+  };
+  /** A filter for the rows that were written after the reader that gave `mark`, where the table shows that. */
+  writtenSince?(table: SourceTable, mark: string): string | undefined;
+}
+
+export interface ReaderOptions {
+  /** The point in time cannot be had again, so it must survive a scan that is abandoned half-way. */
+  irreplaceable?: boolean;
+}
+
+/** One database, at one URL. It connects when it is first used, and is never written to. */
+export interface Source {
+  dialect: SourceDialect;
+  /** A column may hold values that its declared type cannot. */
+  looselyTyped?: boolean;
+  list(): Promise<SourceEntry[]>;
+  /** Describes many at once. One that cannot be described gives its error in place. */
+  describe(requests: readonly SourceRequest[]): Promise<(SourceTable | KakehiError)[]>;
+  open(tables: readonly SourceTable[], options?: ReaderOptions): Promise<Reader>;
+  close(): Promise<void>;
+}
+
+/** The entry that a user means by `from`. */
+export function findEntry<T extends SourceEntry>(entries: readonly T[], from: string): T | KakehiError {
+  const visible = entries.filter((entry) => entry.visible);
+  const found =
+    findNamed(visible, from, (entry) => entry.name) ??
+    findNamed(entries, from.replaceAll('"', ""), (entry) => entry.path);
+  if (found) return found;
+  const hint = suggest(
+    from,
+    entries.map((entry) => (entry.visible && !from.includes(".") ? entry.name : entry.path)),
+  );
+  return new KakehiError("source", `the source has no table or view "${from}". Set \`from\` to its name.${hint}`);
+}
+
+/** A value that a scan computes. */
+export function computed(name: string, type: ColumnType, sql: string): MappedColumn {
+  return { name, type, from: { name, type, sql, nullable: true, indexed: false } };
+}

@@ -1,0 +1,107 @@
+import type { WarehouseBlock } from "../config/schema.ts";
+import type { Parts } from "../formats/part.ts";
+import type { Relation } from "../model/names.ts";
+import type { Column, ColumnType } from "../model/types.ts";
+import type { Dialect, Hashing } from "./dialect.ts";
+
+export interface WarehouseOptions extends WarehouseBlock {
+  /** The folder that paths are relative to. */
+  folder: string;
+  /** Nothing will be written, and a warehouse that does not exist is not created. */
+  readOnly: boolean;
+  signal: AbortSignal;
+  notify(message: string): void;
+}
+
+export interface WarehouseDialect extends Dialect {
+  maxIdentifierBytes: number;
+  /** Whether a reader's transaction sees views as they were when it began, as it sees rows. */
+  versionedCatalog: boolean;
+  /** What follows CREATE for a table that need not survive a crash. */
+  scratchTable: string;
+  hashing: Hashing;
+  relation(relation: Relation): string;
+  /** Two names that give the same text here cannot stand side by side. */
+  fold(name: string): string;
+  /** The type in which this warehouse keeps values of `type`. */
+  storedType(type: ColumnType): ColumnType;
+  typeName(type: ColumnType): string;
+  /** Whether two values are the same key. */
+  equal(a: string, b: string, type: ColumnType): string;
+  /** Whether two values differ, where NULL is a value like any other. */
+  distinct(a: string, b: string, type: ColumnType): string;
+}
+
+/** A row of a small result, each value as text. */
+export type Row = (string | null)[];
+
+export interface ColumnChange extends Column {
+  /** SQL for the new value, from the row as it was. */
+  using: string;
+}
+
+export interface LoadOptions {
+  /** The table was created in this transaction and is still empty. */
+  fresh?: boolean;
+  /** Joins on the table follow, so the engine should learn what it holds. */
+  analyze?: boolean;
+}
+
+/** Every change is atomic with the others, and leaves users' views, grants, comments and indexes in place. */
+export interface Transaction {
+  /** Returns the number of rows that the statement wrote. */
+  execute(sql: string): Promise<number>;
+  query(sql: string): Promise<Row[]>;
+  /** DDL on something that readers may be using. It does not make them queue behind it for long. */
+  alter(sql: string): Promise<void>;
+  schemas(): Promise<string[]>;
+  tablesIn(schema: string): Promise<string[]>;
+  /** The column names of a table or view, or undefined where there is none. */
+  columnsOf(relation: Relation): Promise<string[] | undefined>;
+  /** The views that read a table directly. */
+  viewsOn(relation: Relation): Promise<Relation[]>;
+  /** Appends parts that hold `columns`. Throws a `Misfit` for a value that the warehouse cannot hold. */
+  load(relation: Relation, columns: readonly Column[], parts: Parts, options?: LoadOptions): Promise<void>;
+  /** Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. */
+  purge(relation: Relation, filter?: string): Promise<number>;
+  retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void>;
+  /** Creates or replaces a view, whatever columns it had. */
+  defineView(relation: Relation, select: string): Promise<void>;
+  /** Makes finding a few rows by `key` cheap from now on, on engines where that takes an index. */
+  indexKey?(relation: Relation, key: readonly string[]): Promise<void>;
+}
+
+export interface TransactionOptions {
+  /** The name of a lease that is held from before the work until it is committed. */
+  lease?: string;
+  /** Aborting rolls the transaction back, even while the engine does not answer. */
+  signal?: AbortSignal;
+  /** Roll back at the end, in place of committing. */
+  discard?: boolean;
+}
+
+export type QueryValue = string | number | boolean | null;
+
+export interface QueryResult {
+  columns: { name: string; numeric: boolean }[];
+  /** A number that a double cannot hold exactly is given as text. */
+  rows: QueryValue[][];
+}
+
+/** A warehouse. It connects when it is first used. */
+export interface Warehouse {
+  dialect: WarehouseDialect;
+  /** For an engine whose warehouse is a file that the first write creates. */
+  exists?(): Promise<boolean>;
+  transaction<T>(work: (transaction: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;
+  /** Runs one statement of a user's, which cannot write. */
+  read(sql: string): Promise<QueryResult>;
+  /** Gives back the space of rows that a committed `purge` removed. */
+  reclaim(relation: Relation): Promise<void>;
+  close(): Promise<void>;
+}
+
+/** An integer's text as a number, where that is exact. */
+export function exactInteger(text: string): number | string {
+  return Number.isSafeInteger(Number(text)) ? Number(text) : text;
+}
