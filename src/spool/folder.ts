@@ -1,0 +1,77 @@
+import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { codeOf } from "../errors.ts";
+import type { Draft, SpoolStore } from "./store.ts";
+
+const [DRAFT, REMOVED] = [".draft-", ".removed-"];
+
+/** A draft that has gained no file for this long has lost its writer. */
+const ABANDONED_MS = 6 * 3_600_000;
+
+function unlessMissing(error: unknown): undefined {
+  if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;
+}
+
+/** Makes a folder's list of entries durable. Windows can neither do that nor needs it. */
+async function syncFolder(path: string): Promise<void> {
+  if (process.platform === "win32") return;
+  const folder = await open(path, "r");
+  await folder.sync().finally(() => folder.close());
+}
+
+/** A folder per capture. It is written under a hidden name, and renamed once every byte is on disk. */
+export class FolderStore implements SpoolStore {
+  private readonly root: string;
+
+  constructor(root: string) {
+    this.root = root;
+  }
+
+  locate(id: string): string {
+    return join(this.root, id);
+  }
+
+  async begin(id: string): Promise<Draft> {
+    const draft = this.locate(DRAFT + id);
+    // Captures hold the source's rows, so other users of the machine may not read them.
+    const firstCreated = (await mkdir(draft, { recursive: true, mode: 0o700 })) ?? draft;
+    return {
+      put: (file, bytes) => writeFile(join(draft, file), bytes, { flush: true, mode: 0o600 }),
+      commit: async () => {
+        await syncFolder(draft);
+        await rename(draft, this.locate(id));
+        for (let path = draft; path.length >= firstCreated.length; path = dirname(path))
+          await syncFolder(dirname(path));
+      },
+      discard: () => rm(draft, { recursive: true, force: true }),
+    };
+  }
+
+  private async entries(): Promise<string[]> {
+    const entries = await readdir(this.root, { withFileTypes: true }).catch(unlessMissing);
+    return entries?.filter((entry) => entry.isDirectory()).map((entry) => entry.name) ?? [];
+  }
+
+  async ids(): Promise<string[]> {
+    return (await this.entries()).filter((name) => !name.startsWith("."));
+  }
+
+  get(id: string, file: string): Promise<Buffer | undefined> {
+    return readFile(join(this.locate(id), file)).catch(unlessMissing);
+  }
+
+  async remove(id: string): Promise<void> {
+    // A capture that was half deleted would look damaged.
+    await rename(this.locate(id), this.locate(REMOVED + id)).catch(unlessMissing);
+    await rm(this.locate(REMOVED + id), { recursive: true, force: true });
+  }
+
+  async sweep(): Promise<void> {
+    for (const name of await this.entries()) {
+      const changed = name.startsWith(DRAFT) && (await stat(this.locate(name)).catch(unlessMissing))?.mtimeMs;
+      if (name.startsWith(REMOVED) || (changed && Date.now() - changed > ABANDONED_MS)) {
+        await rm(this.locate(name), { recursive: true, force: true });
+      }
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import { createHash } from "node:crypto";
+import type { SnapshotConfig } from "../config/tables.ts";
+import type { Slot } from "../model/slots.ts";
+import type { Column } from "../model/types.ts";
+
+export const SPOOL_FORMAT = 1;
+
+/** When a table was read, and for which slot. */
+export interface CaptureFacts {
+  slot: Slot;
+  /** ISO 8601. */
+  capturedAt: string;
+  lagSeconds?: number;
+  backfill: boolean;
+  /** It replaces an earlier capture of the slot. */
+  retake: boolean;
+}
+
+export interface CapturedColumn extends Column {
+  /** The parts hold its values as the source spelled them, because not all of them fit its type. */
+  raw?: true;
+}
+
+/** All that it takes to load a capture, whatever has become of the source and the config since. */
+export interface Manifest extends CaptureFacts {
+  /** The original schema of the warehouse that it is meant for. */
+  schema: string;
+  /** The table's options at the time, less the SQL that chose its rows. */
+  table: SnapshotConfig;
+  /** Under their names in the source. */
+  columns: CapturedColumn[];
+  primaryKey: string[];
+  uniqueKeys: string[][];
+  /** Each file is one part, compressed with gzip. The checksum is that of the file. */
+  parts: { file: string; rows: number; sha256: string }[];
+}
+
+export const sha256 = (bytes: Buffer | string): string => createHash("sha256").update(bytes).digest("hex");
+
+export function encodeManifest(capture: Manifest): Buffer {
+  return Buffer.from(
+    JSON.stringify({ format: SPOOL_FORMAT, sha256: sha256(JSON.stringify(capture)), capture }, null, 1),
+  );
+}
+
+/** The manifest, or why it cannot be used. */
+export function decodeManifest(bytes: Buffer | undefined): Manifest | { newerFormat: number } | undefined {
+  try {
+    const { format, sha256: checksum, capture } = JSON.parse(String(bytes));
+    if (format > SPOOL_FORMAT) return { newerFormat: format };
+    return checksum === sha256(JSON.stringify(capture)) ? capture : undefined;
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,19 @@
+/** A capture that is being written. None of it is listed until `commit` has returned. */
+export interface Draft {
+  put(file: string, bytes: Buffer): Promise<void>;
+  commit(): Promise<void>;
+  discard(): Promise<void>;
+}
+
+/** Durable storage for captures, each a set of files under an id. */
+export interface SpoolStore {
+  begin(id: string): Promise<Draft>;
+  ids(): Promise<string[]>;
+  /** Undefined where the file is not there. */
+  get(id: string, file: string): Promise<Buffer | undefined>;
+  remove(id: string): Promise<void>;
+  /** Removes what writers that died have left. */
+  sweep(): Promise<void>;
+  /** Where a user finds the capture. */
+  locate(id: string): string;
+}

@@ -1,0 +1,93 @@
+import type { Mode } from "../config/tables.ts";
+import type { Position } from "../engines/source.ts";
+import type { Period } from "../model/slots.ts";
+import type { Column, ColumnType } from "../model/types.ts";
+import { type StateRow, StateTable, type Store } from "./store.ts";
+
+export interface StoredColumn extends Column {
+  /** The types that it had before, oldest first. */
+  earlier?: ColumnType[];
+  /** It is no longer read from the source. */
+  dropped?: true;
+}
+
+/** By cursor column, the newest value that has been loaded, in canonical text. */
+export type CursorValues = Record<string, string | null>;
+
+interface Details {
+  /** A hash of the options that decide which rows the table holds and how they are matched. */
+  signature?: string;
+  /** Where the source stood at the last read. */
+  position?: Position;
+  /** Set where transactions were open at the last read: see `Reader.mark`. */
+  mark?: string;
+  /** The table holds rows that its source may no longer have. */
+  keepsDeleted?: boolean;
+  /** The columns of the table of deleted rows, once it exists. */
+  archive?: Column[];
+  /** The `retention` that was last applied. */
+  retention?: unknown;
+  layout?: "series" | "delta";
+  every?: Period;
+  /** A first load by key range is under way, and has come as far as `after`, or to the end. */
+  loading?: { after?: string; complete?: boolean; run: string };
+}
+
+/** What kakehi knows of a table. Having this is what makes the table kakehi's own. */
+export interface TableState extends Details {
+  name: string;
+  mode: Mode;
+  columns: StoredColumn[];
+  rows: number;
+  syncedAt?: Date;
+  reconciledAt?: Date;
+  cursor?: CursorValues;
+}
+
+const FIELDS = {
+  table_name: "text",
+  mode: "text",
+  row_count: "int64",
+  synced_at: "timestamptz",
+  reconciled_at: "timestamptz",
+  cursor_values: "json",
+  columns: "json",
+  details: "json",
+} as const;
+
+export const TABLES = new StateTable("tables", FIELDS);
+
+function stateOf(row: StateRow<typeof FIELDS>): TableState {
+  return {
+    ...(row.details as Details),
+    name: row.table_name as string,
+    mode: row.mode as Mode,
+    columns: row.columns as StoredColumn[],
+    rows: row.row_count ?? 0,
+    syncedAt: row.synced_at,
+    reconciledAt: row.reconciled_at,
+    cursor: row.cursor_values as CursorValues | undefined,
+  };
+}
+
+/** The state of one table, or of all. */
+export async function readStates(store: Store, name?: string): Promise<TableState[]> {
+  return (await TABLES.select(store, name === undefined ? {} : { table_name: name })).map(stateOf);
+}
+
+export function writeState(store: Store, state: TableState): Promise<void> {
+  const { name, mode, columns, rows, syncedAt, reconciledAt, cursor, ...details } = state;
+  return TABLES.put(
+    store,
+    { table_name: name },
+    {
+      mode,
+      row_count: rows,
+      synced_at: syncedAt,
+      reconciled_at: reconciledAt,
+      cursor_values: cursor,
+      columns,
+      details,
+    },
+  );
+}
