@@ -1,0 +1,114 @@
+import { balanced, whereClause } from "../../engines/dialect.ts";
+import type { WarehouseDialect } from "../../engines/warehouse.ts";
+import { type Column, type ColumnType, TEXT } from "../../model/types.ts";
+import { guardKeys } from "../guards.ts";
+import type { Staged, Unit } from "../unit.ts";
+import type { Sides, Suspects } from "./suspects.ts";
+
+/** The stored rows that must go. */
+export interface Gone extends Staged {
+  /** How many keys are among them only because the warehouse holds them twice. These come back as new rows. */
+  doubled: number;
+  /** Filters that together find these rows in the table called `alias`. */
+  filters(alias: string): string[];
+}
+
+/** The source rows that must be written. `IS_NEW` tells an insert from an update. */
+export interface Fresh extends Staged {
+  inserted: number;
+  updated: number;
+  missed: number;
+}
+
+export const IS_NEW = "_kakehi_new";
+
+export interface FreshOptions {
+  /** Columns that the source no longer has, and that a row counts as changed for still holding. */
+  absent?: readonly Column[];
+  /** A filter on the staged rows `s` for those that the cursor shows. With it, the others count as missed. */
+  shown?: string;
+}
+
+/** Types in which two different values are equal (1.0 and 1.00, 0 and -0, a day and 24 hours) or that have no `=`. */
+export function comparesAsText({ kind, native, precision }: ColumnType): boolean {
+  return native !== undefined || /^(json|float|interval)/.test(kind) || (kind === "decimal" && precision === undefined);
+}
+
+/** Whether a column differs between the staged row `s` and the stored row `t`. */
+export function differsSql(dialect: WarehouseDialect, { name, type }: Column): string {
+  const [staged, stored] = [`s.${dialect.quote(name)}`, `t.${dialect.quote(name)}`];
+  if (!comparesAsText(type)) return dialect.distinct(staged, stored, type);
+  return dialect.distinct(dialect.hashing.text(staged, type), dialect.hashing.text(stored, type), TEXT);
+}
+
+export function sameKeySql({ dialect }: Unit, key: readonly Column[], a: string, b: string): string {
+  return key
+    .map(({ name, type }) => dialect.equal(`${a}.${dialect.quote(name)}`, `${b}.${dialect.quote(name)}`, type))
+    .join(" AND ");
+}
+
+/** Whether the row `alias` has a key that `rows` has too. */
+export function keyInSql(unit: Unit, key: readonly Column[], alias: string, rows: string): string {
+  return `EXISTS (SELECT 1 FROM ${rows} AS kakehi_k WHERE ${sameKeySql(unit, key, "kakehi_k", alias)})`;
+}
+
+/** Checks the staged keys, and finds the stored rows that the source lacks or that stand twice. */
+export async function findGone(sides: Sides, { staged, stored, complete }: Suspects): Promise<Gone | undefined> {
+  const { unit, key } = sides;
+  await guardKeys(unit, staged.sql, key, sides.feed.table);
+  if (!complete) return undefined;
+  const inSource = keyInSql(unit, key, "t", staged.sql);
+  const twice = `(SELECT ${unit.names(key)} FROM ${stored} AS d GROUP BY ${unit.names(key)} HAVING count(*) > 1)`;
+  const selects = [
+    `SELECT t.*, 1 AS _kakehi_twice FROM ${stored} AS t WHERE ${keyInSql(unit, key, "t", twice)} AND ${inSource}`,
+  ];
+  if (!sides.keepGone)
+    selects.push(`SELECT t.*, 0 FROM ${stored} AS t${whereClause([sides.expected, `NOT ${inSource}`])}`);
+  const gone = await unit.derive(selects.join(" UNION ALL "));
+  if (gone.rows === 0) return undefined;
+  const anyNull = key.map(({ name }) => `${unit.dialect.quote(name)} IS NULL`).join(" OR ");
+  const doubled = await unit.count(
+    `(SELECT DISTINCT ${unit.names(key)} FROM ${gone.sql} WHERE _kakehi_twice = 1) AS d`,
+  );
+  const nulls = await unit.count(`${gone.sql} WHERE ${anyNull}`);
+  return {
+    ...gone,
+    doubled,
+    filters: (alias) => [keyInSql(unit, key, alias, gone.sql), ...(nulls > 0 ? [`(${anyNull})`] : [])],
+  };
+}
+
+/** Stages `select`, which gives rows with the flags `IS_NEW` and `_kakehi_missed`, and counts them. */
+export async function stageFresh(unit: Unit, select: string): Promise<Fresh | undefined> {
+  const fresh = await unit.derive(select);
+  if (fresh.rows === 0) return undefined;
+  const [[inserted, missed] = []] = await unit.tx.query(`SELECT sum(${IS_NEW}), sum(_kakehi_missed) FROM ${fresh.sql}`);
+  return { ...fresh, inserted: Number(inserted), updated: fresh.rows - Number(inserted), missed: Number(missed) };
+}
+
+/** Finds the staged rows that are new, or differ from their stored row in any value. */
+export async function findFresh(
+  { unit, key, cursor, feed }: Sides,
+  { staged, stored }: Suspects,
+  gone: Gone | undefined,
+  { absent = [], shown }: FreshOptions = {},
+): Promise<Fresh | undefined> {
+  if (staged.rows === 0) return undefined;
+  const { dialect } = unit;
+  const staying = gone?.doubled
+    ? `(SELECT * FROM ${stored} AS d WHERE NOT ${keyInSql(unit, key, "d", gone.sql)})`
+    : stored;
+  const isNew = `t.${unit.names(key.slice(0, 1))} IS NULL`;
+  const differences = [
+    ...feed.columns.map((column) => differsSql(dialect, column)),
+    ...absent.map(({ name }) => `t.${dialect.quote(name)} IS NOT NULL`),
+  ];
+  const moved = [isNew, ...cursor.map((column) => differsSql(dialect, column))].join(" OR ");
+  return stageFresh(
+    unit,
+    `SELECT ${unit.names(feed.columns, "s")}, CASE WHEN ${isNew} THEN 1 ELSE 0 END AS ${IS_NEW},
+       ${shown ? `CASE WHEN (${shown}) AND (${moved}) THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
+     FROM ${staged.sql} AS s LEFT JOIN ${staying} AS t ON ${sameKeySql(unit, key, "s", "t")}
+     WHERE ${isNew} OR ${balanced(" OR ", differences)}`,
+  );
+}

@@ -1,0 +1,47 @@
+import { whereClause } from "../../engines/dialect.ts";
+import type { Staged } from "../unit.ts";
+import { type Fresh, IS_NEW, stageFresh } from "./changes.ts";
+import { storedDigest } from "./digest.ts";
+import type { Sides, Suspects } from "./suspects.ts";
+
+export interface KeylessChanges {
+  fresh: Fresh | undefined;
+  /** Stored rows that the source has fewer times. `_kakehi_replaced` is 1 where a fresh row has the same cursor. */
+  gone: Staged;
+  /** Finds every stored copy of the gone rows, since SQL cannot delete just some of several equal rows. */
+  copiesFilter: string;
+  /** The staged copies of the gone rows: those that must then be put back. */
+  survivors: string;
+}
+
+/** Compares rows that have no key, where a row's nth copy on one side matches its nth copy on the other. */
+export async function findKeylessChanges(
+  sides: Sides,
+  { staged, stored }: Suspects,
+  shown?: string,
+): Promise<KeylessChanges> {
+  const { unit, feed, cursor } = sides;
+  const { row, id } = storedDigest(unit.dialect, feed.columns, cursor.length > 0 ? cursor : feed.columns);
+  const numbered = (rows: string, filter?: string): string =>
+    `(SELECT h.*, row_number() OVER (PARTITION BY _kakehi_hash) AS _kakehi_copy
+      FROM (SELECT r.*, ${row} AS _kakehi_hash, ${id} AS _kakehi_id FROM ${rows} AS r${whereClause([filter])}) AS h)`;
+  const [theirs, ours] = [numbered(staged.sql), numbered(stored, sides.expected)];
+  const unmatched = (alias: string, other: string): string =>
+    `NOT EXISTS (SELECT 1 FROM ${other} AS o WHERE o._kakehi_hash = ${alias}._kakehi_hash AND o._kakehi_copy = ${alias}._kakehi_copy)`;
+
+  const fresh = await stageFresh(
+    unit,
+    `SELECT s.*, 1 AS ${IS_NEW}, ${shown ? `CASE WHEN ${shown} THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
+     FROM ${theirs} AS s WHERE ${unmatched("s", ours)}`,
+  );
+  const replaced = fresh ? `t._kakehi_id IN (SELECT _kakehi_id FROM ${fresh.sql})` : "1 = 0";
+  const gone = await unit.derive(
+    `SELECT t.*, CASE WHEN ${replaced} THEN 1 ELSE 0 END AS _kakehi_replaced
+     FROM ${ours} AS t${whereClause([unmatched("t", theirs), sides.keepGone ? replaced : undefined])}`,
+  );
+  const isCopy = `${row} IN (SELECT _kakehi_hash FROM ${gone.sql})`;
+  const first = unit.names(cursor.slice(0, 1));
+  // The range spares hashing the whole table.
+  const recent = first && `(${first} >= (SELECT min(${first}) FROM ${gone.sql}) OR ${first} IS NULL) AND `;
+  return { fresh, gone, copiesFilter: recent + isCopy, survivors: `${staged.sql} WHERE ${isCopy}` };
+}

@@ -1,0 +1,63 @@
+import type { MappedColumn, Reader, Scan, SourceDialect, SourceTable } from "../engines/source.ts";
+import { decodeRows } from "../formats/decode.ts";
+import type { TextRow } from "../formats/misfit.ts";
+import type { Parts } from "../formats/part.ts";
+
+/** A source table at one point in time, and the dialect to ask it things in. */
+export interface Opened {
+  table: SourceTable;
+  reader: Pick<Reader, "read">;
+  dialect: SourceDialect;
+}
+
+export type Progress = (rows: number, bytes: number, totalRows: number | undefined) => void;
+
+/** The rows of a source table that belong in the warehouse. It counts what it receives. */
+export class Feed {
+  readonly table: SourceTable;
+  readonly dialect: SourceDialect;
+  readonly columns: readonly MappedColumn[];
+  readonly received = { read: 0, bytes: 0 };
+  private readonly reader: Opened["reader"];
+  private readonly filters: Scan["filters"];
+  private readonly progress: Progress;
+
+  constructor(opened: Opened, columns: readonly MappedColumn[], filters: Scan["filters"], progress: Progress) {
+    this.table = opened.table;
+    this.dialect = opened.dialect;
+    this.reader = opened.reader;
+    this.columns = columns;
+    this.filters = filters;
+    this.progress = progress;
+  }
+
+  /** Values computed over the rows. */
+  async *summary(columns: readonly MappedColumn[], filter?: string, rest: Pick<Scan, "tail" | "bulk"> = {}): Parts {
+    for await (const part of this.reader.read({
+      table: this.table,
+      columns,
+      filters: [...this.filters, filter],
+      ...rest,
+    })) {
+      this.received.bytes += part.data.length;
+      yield part;
+    }
+  }
+
+  /** A small `summary`, as text. */
+  async values(columns: readonly MappedColumn[], filter?: string, tail?: string): Promise<TextRow[]> {
+    const rows: TextRow[][] = [];
+    for await (const part of this.summary(columns, filter, { tail })) rows.push(decodeRows(part, columns));
+    return rows.flat();
+  }
+
+  /** The rows that match `filter`, or all. */
+  async *rows(filter?: string): Parts {
+    const bulk = filter === undefined;
+    for await (const part of this.summary(this.columns, filter, { bulk })) {
+      this.received.read += part.rows;
+      this.progress(this.received.read, this.received.bytes, bulk ? this.table.estimatedRows : undefined);
+      yield part;
+    }
+  }
+}

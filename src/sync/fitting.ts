@@ -1,0 +1,44 @@
+import { digitsNeeded } from "../formats/encode-numbers.ts";
+import { Misfit } from "../formats/misfit.ts";
+import type { ColumnType } from "../model/types.ts";
+
+/**
+ * A source's unlimited decimal has no twin in a warehouse whose decimals have a fixed number of digits. Such a
+ * column starts with a default scale. When a value does not fit, the load is tried again with a scale that suits.
+ */
+export class Fitting {
+  private readonly needs = new Map<string, { whole: number; fraction: number }>();
+
+  /** `type` with a scale that suits the values seen. It drops below the present one only where `empty` allows. */
+  fit(column: string, type: ColumnType, empty: boolean): ColumnType {
+    const need = this.needs.get(column);
+    if (!need) return type;
+    const [precision, scale] = [type.precision as number, type.scale as number];
+    // Steps of four digits save reading the table again for each further digit.
+    const wanted = need.fraction > scale ? Math.ceil(need.fraction / 4) * 4 : scale;
+    return { ...type, scale: Math.max(Math.min(wanted, precision - need.whole), empty ? 0 : scale) };
+  }
+
+  /** Whether the error taught something that makes another try worthwhile. */
+  private learn(error: unknown): boolean {
+    if (!(error instanceof Misfit) || !error.column.type.fitted) return false;
+    const { name, type } = error.column;
+    const digits = digitsNeeded(error.row[name] ?? "");
+    if (!digits) return false;
+    const known = this.needs.get(name) ?? { whole: 0, fraction: 0 };
+    const need = { whole: Math.max(known.whole, digits.whole), fraction: Math.max(known.fraction, digits.fraction) };
+    this.needs.set(name, need);
+    const news = need.whole > known.whole || need.fraction > known.fraction;
+    return news && need.whole + need.fraction <= (type.precision as number);
+  }
+
+  async until<T>(work: () => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await work();
+      } catch (error) {
+        if (!this.learn(error)) throw error;
+      }
+    }
+  }
+}

@@ -1,0 +1,108 @@
+import type { TableConfig } from "../config/tables.ts";
+import type { MappedColumn, Position, Reader, SourceTable } from "../engines/source.ts";
+import { KakehiError } from "../errors.ts";
+import { describeValues, Misfit } from "../formats/misfit.ts";
+import { type Column, castsExactly } from "../model/types.ts";
+import type { TableState } from "../state/tables.ts";
+import type { Shape } from "./shape.ts";
+import type { Unit } from "./unit.ts";
+
+/** In a table this small, losing most rows is ordinary. */
+const FEW_ROWS = 100;
+
+export function guardShrink(before: number, removed: number, after: number, maxShrink: number): void {
+  const tooMany = before < FEW_ROWS ? after === 0 && maxShrink < 1 : removed > before * maxShrink;
+  if (removed <= 0 || !tooMany) return;
+  throw new KakehiError(
+    "refused",
+    `this load would remove ${removed} of the table's ${before} rows, more than max_shrink (${+(maxShrink * 100).toFixed(4)}%) ` +
+      "allows, so the table is unchanged. If the source is right, run with --allow-shrink.",
+  );
+}
+
+export function guardMode(state: TableState, config: TableConfig, fullRefresh: boolean | undefined): void {
+  if (state.mode === config.mode) return;
+  if (state.mode === "snapshot" || config.mode === "snapshot") {
+    const fix =
+      "Set the mode back, or give the new mode a table of its own: another name, with `from:` naming the source table.";
+    throw new KakehiError(
+      "refused",
+      `the table was loaded in mode ${state.mode}, and cannot change to ${config.mode}. ${fix}`,
+    );
+  }
+  if (state.keepsDeleted && !fullRefresh) {
+    const message =
+      "the table keeps rows that left its source (`deletes: ignore`), and mode replace would remove them.";
+    throw new KakehiError("refused", `${message} If that is meant, run with --full-refresh.`);
+  }
+}
+
+export function guardReplica({ replica }: Reader, synced: Position | undefined): void {
+  if (!synced || replica?.applied.system !== synced.system || BigInt(replica.applied.offset) >= BigInt(synced.offset))
+    return;
+  const message =
+    "the source is a replica that is behind the table's last sync, and reading it would roll the table back.";
+  throw new KakehiError(
+    "source",
+    `${message} Wait for it to catch up, or add the primary to the source's \`url\` list.`,
+    {
+      transient: true,
+      failover: true,
+    },
+  );
+}
+
+/** The key's values, in a select list whose row `describeKey` reads. */
+export function keyTextSql(unit: Unit, key: readonly Column[], alias = ""): string {
+  return key.map(({ name, type }) => unit.dialect.hashing.text(alias + unit.dialect.quote(name), type)).join(", ");
+}
+
+export function keyRow(key: readonly Column[], values: readonly (string | null)[]): Record<string, string | null> {
+  return Object.fromEntries(key.map(({ name }, index) => [name, values[index] ?? null]));
+}
+
+/** Refuses rows with a NULL or repeated key, unless the source itself rules those out. */
+export async function guardKeys(
+  unit: Unit,
+  rows: string,
+  key: readonly MappedColumn[],
+  table: SourceTable,
+): Promise<void> {
+  const unchanged = (name: string): boolean =>
+    key.some(({ from, type }) => from.name === name && castsExactly(from.type, type));
+  if (
+    key.length === 0 ||
+    (key.every(({ from }) => !from.nullable) && table.uniqueKeys.some((names) => names.every(unchanged)))
+  )
+    return;
+  const anyNull = key.map(({ name }) => `${unit.dialect.quote(name)} IS NULL`).join(" OR ");
+  const [sample] = await unit.tx.query(
+    `SELECT count(*), ${keyTextSql(unit, key)} FROM ${rows} GROUP BY ${unit.names(key)} HAVING count(*) > 1 OR ${anyNull} LIMIT 1`,
+  );
+  if (!sample) return;
+  const [count, ...values] = sample;
+  const described = describeValues(
+    key.map(({ name }) => name),
+    keyRow(key, values),
+  );
+  const problem = values.includes(null)
+    ? `has a NULL key (${described})`
+    : `has a duplicate key: ${count} rows with ${described}`;
+  const fix =
+    "Correct the rows in the source, leave them out with `where`, or set `key` to columns that are unique and never NULL.";
+  throw new KakehiError("data", `${table.label} ${problem}. ${fix}`);
+}
+
+/** Runs a load, and has a value that does not fit name its row by the table's key. */
+export async function namingRows<T>({ key, columns }: Shape, load: () => Promise<T>): Promise<T> {
+  try {
+    return await load();
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw error;
+    const { name } = error.column;
+    throw error.explain(
+      key.map((column) => column.name),
+      columns.find((column) => column.name === name)?.from.name ?? name,
+    );
+  }
+}

@@ -1,0 +1,57 @@
+import type { IncrementalConfig } from "../../config/tables.ts";
+import { KakehiError } from "../../errors.ts";
+import { findNamed, type Relation } from "../../model/names.ts";
+import type { Column } from "../../model/types.ts";
+import { type TableState, writeState } from "../../state/tables.ts";
+import { archiveTable } from "../archive.ts";
+import { horizonOf, storedOperand, withinRetention } from "../horizon.ts";
+import type { Job } from "../job.ts";
+import type { Unit } from "../unit.ts";
+
+/** Removes the rows past `retention` from the table and from its archive. `purged` is the archive, if it lost any. */
+export async function expireRows(
+  job: Job<IncrementalConfig>,
+  unit: Unit,
+  state: TableState,
+): Promise<{ removed: number; purged: Relation[] }> {
+  const { operation, config } = job;
+  const target = unit.object("original");
+  if (!config.retention) {
+    await writeState(unit, { ...state, retention: undefined });
+    return { removed: 0, purged: [] };
+  }
+  const given = config.retention.column;
+  const name = findNamed(Object.entries(config.columns ?? {}), given, ([from]) => from)?.[1].name ?? given;
+  const column = findNamed(state.columns, name, (each) => each.name);
+  if (!column)
+    throw new KakehiError(
+      "refused",
+      `retention column "${given}" is not in the table. Check its name, then run \`kakehi run\`.`,
+    );
+  const horizon = horizonOf(operation.config, config, column, operation.now());
+  const expired = (dated: Column): string => `NOT (${withinRetention(storedOperand(unit.dialect, dated), horizon)})`;
+
+  const before = await unit.count(unit.sql(target));
+  const removed = await unit.count(`${unit.sql(target)} WHERE ${expired(column)}`);
+  const changed = JSON.stringify(state.retention) !== JSON.stringify(config.retention);
+  // Emptying a table under an unchanged retention is what a wrong clock would do.
+  if (!job.options.allowShrink && removed > 0 && (changed ? removed > before / 2 : removed === before)) {
+    const cause = changed ? "the changed `retention`" : "`retention`";
+    const message = `${cause} would remove ${removed} of the table's ${before} rows, so none was removed.`;
+    throw new KakehiError("refused", `${message} If that is meant, run \`kakehi compact --allow-shrink\`.`);
+  }
+  const purged: Relation[] = [];
+  if (removed > 0) await unit.tx.purge(target, expired(column));
+  const archived = state.archive?.find((each) => each.name === column.name && each.type.kind === column.type.kind);
+  const archive = archiveTable(unit);
+  if (
+    archived &&
+    (await unit.tx.columnsOf(archive)) &&
+    (await unit.count(`${unit.sql(archive)} WHERE ${expired(archived)}`)) > 0
+  ) {
+    await unit.tx.purge(archive, expired(archived));
+    purged.push(archive);
+  }
+  await writeState(unit, { ...state, rows: before - removed, retention: config.retention });
+  return { removed, purged };
+}

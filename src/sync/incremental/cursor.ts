@@ -1,0 +1,90 @@
+import type { IncrementalConfig } from "../../config/tables.ts";
+import type { MappedColumn } from "../../engines/source.ts";
+import { KakehiError } from "../../errors.ts";
+import { earliestWallClock, timeMs, timeText } from "../../model/clock.ts";
+import { durationMs } from "../../model/durations.ts";
+import { type ColumnType, formatType, isInteger, isTemporal } from "../../model/types.ts";
+import type { CursorValues } from "../../state/tables.ts";
+import { type Operand, sortType, sourceOperand } from "../horizon.ts";
+import type { Pairing } from "../pairing.ts";
+import { columnFor } from "../selection.ts";
+
+const LOOKBACK_MS = 600_000;
+const LOOKBACK_COUNT = 1000;
+
+const isCount = (type: ColumnType): boolean => isInteger(type) || (type.kind === "decimal" && type.scale === 0);
+
+export function cursorColumns({ job: { config }, shape, feed }: Pairing<IncrementalConfig>): MappedColumn[] {
+  const columns = (config.cursor ?? []).map((name) => columnFor("cursor", name, shape.columns, feed.table));
+  for (const column of columns) {
+    const { name, type, from } = column;
+    if (![isTemporal, isCount].some((family) => family(type) && family(sortType(column)))) {
+      const fix = `Choose such a column, or if it holds times as text, say so with \`columns: { ${from.name}: timestamp }\`.`;
+      throw new KakehiError(
+        "refused",
+        `cursor column "${name}" is ${formatType(type)}, not a timestamp, a date or an integer. ${fix}`,
+      );
+    }
+  }
+  const counted = typeof config.lookback === "number";
+  if (config.lookback && !columns.some(({ type }) => isCount(type) === counted)) {
+    const fix = counted ? 'Give a length of time, such as "10 minutes".' : "Give a count, such as 1000.";
+    throw new KakehiError("refused", `\`lookback\` does not suit cursor column "${columns[0]?.name}". ${fix}`);
+  }
+  return columns;
+}
+
+/** Where a run starts: the saved value less the lookback. Undefined where that is no place at all. */
+function startOf(saved: string, type: ColumnType, { lookback }: IncrementalConfig): string | undefined {
+  if (isCount(type)) {
+    const start = BigInt(saved) - BigInt(typeof lookback === "number" ? lookback : LOOKBACK_COUNT);
+    // Below zero the number might not fit the column's type.
+    return start >= 0 ? String(start) : undefined;
+  }
+  const ms = timeMs(saved) - (typeof lookback === "object" ? durationMs(lookback) : lookback === 0 ? 0 : LOOKBACK_MS);
+  return /^\d{4}-[^B]*$/.test(saved) && ms > Date.parse("0001-01-02") ? timeText(ms, type) : undefined;
+}
+
+/**
+ * A filter for the rows that may be new since `saved`. It takes ties, and rows with no cursor value at all, which
+ * could be of any age.
+ */
+export function windowSql(
+  columns: readonly MappedColumn[],
+  saved: CursorValues,
+  config: IncrementalConfig,
+  operandOf: (column: MappedColumn) => Operand,
+): string {
+  const moved = columns.map((column) => {
+    const { value, literal } = operandOf(column);
+    const last = saved[column.name];
+    const start = last ? startOf(last, sortType(column), config) : undefined;
+    return start === undefined ? `${value} IS NOT NULL` : `${value} >= ${literal(start)}`;
+  });
+  return [...moved, `(${columns.map((column) => `${operandOf(column).value} IS NULL`).join(" AND ")})`].join(" OR ");
+}
+
+/**
+ * The newest value of each cursor column that does not lie in the future. A row dated next year would otherwise
+ * carry the cursor past every change until then.
+ */
+export async function readCursor(
+  pairing: Pairing<IncrementalConfig>,
+  columns: readonly MappedColumn[],
+): Promise<CursorValues> {
+  const { job, feed, reader } = pairing;
+  const project = job.operation.config;
+  const stated = project.sources[job.config.source]?.timezone;
+  // Where the zone of zoneless times is a guess, the earlier of the two likely ones is the safe one.
+  const zones = stated ? [stated] : [project.timezone, "UTC"];
+  const values: CursorValues = {};
+  for (const column of columns) {
+    const type = sortType(column);
+    const { value, literal } = sourceOperand(feed.dialect, column);
+    const present = type.kind === "timestamptz" ? +reader.now : earliestWallClock(reader.now, zones);
+    const filter = isCount(type) ? `${value} IS NOT NULL` : `${value} <= ${literal(timeText(present, type))}`;
+    const [row] = await feed.values([{ ...column, type }], filter, `ORDER BY ${value} DESC LIMIT 1`);
+    values[column.name] = row?.[column.name] ?? null;
+  }
+  return values;
+}

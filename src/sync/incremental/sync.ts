@@ -1,0 +1,241 @@
+import { createHash } from "node:crypto";
+import type { IncrementalConfig } from "../../config/tables.ts";
+import { whereClause } from "../../engines/dialect.ts";
+import { computed, type MappedColumn } from "../../engines/source.ts";
+import { KakehiError } from "../../errors.ts";
+import type { Counts } from "../../events.ts";
+import { nextTick } from "../../model/cron.ts";
+import { INT64 } from "../../model/types.ts";
+import { type TableState, writeState } from "../../state/tables.ts";
+import { alterTable } from "../alter.ts";
+import { findSuspects, type Suspects, suspectAll } from "../diff/suspects.ts";
+import { guardKeys } from "../guards.ts";
+import { sourceOperand, storedOperand } from "../horizon.ts";
+import type { Job } from "../job.ts";
+import { Merge } from "../merge.ts";
+import { loadingTable, type Pairing, syncedState, withPairing } from "../pairing.ts";
+import { isReshaped } from "../shape.ts";
+import { cursorColumns, readCursor, windowSql } from "./cursor.ts";
+import { goesByRange, nextRange } from "./ranges.ts";
+
+type Incremental = Pairing<IncrementalConfig>;
+
+/** What one transaction did. */
+interface Step extends Partial<Counts> {
+  changed: boolean;
+  /** A first load by key range has further to go. */
+  unfinished?: boolean;
+}
+
+export const RECONCILE_BUCKET_ROWS = 128;
+
+/** Below one changed row in this many, looking rows up by key beats a pass over the table. */
+const ROWS_PER_LOOKUP = 500;
+
+/** When this changes, the saved cursor says nothing about what the table lacks. */
+function signatureOf({ job: { config }, shape, feed }: Incremental, cursor: readonly MappedColumn[]): string {
+  const names = (columns: readonly MappedColumn[]): string[] =>
+    columns.map(({ name, from }) => `${name}=${from.name}`).sort();
+  const { source, where, retention, deletes } = config;
+  const facts = [
+    source,
+    feed.table.sql,
+    where,
+    retention,
+    deletes === "ignore",
+    ...[shape.key, cursor, shape.columns].map(names),
+  ];
+  return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
+}
+
+function reconcileDue({ job, now }: Incremental, { rows, reconciledAt }: TableState): boolean {
+  const { reconcile } = job.config;
+  if (reconcile === "always" || reconcile === "never") return reconcile === "always";
+  // A time in the future was written under a wrong clock.
+  if (!reconciledAt || reconciledAt > now) return true;
+  if (reconcile === "auto")
+    return rows <= job.operation.thresholds.smallTableRows || +now - +reconciledAt >= 86_400_000;
+  return +(nextTick(reconcile, reconciledAt, job.operation.config.timezone) ?? Infinity) <= +now;
+}
+
+function stateAfter(pairing: Incremental, cursor: readonly MappedColumn[], rows: number): TableState {
+  const { job, reader, state } = pairing;
+  return {
+    ...syncedState(pairing, rows),
+    signature: signatureOf(pairing, cursor),
+    mark: reader.openTransactions ? reader.mark : undefined,
+    keepsDeleted: job.config.deletes === "ignore",
+    retention: state ? state.retention : job.config.retention,
+  };
+}
+
+async function firstLoad(pairing: Incremental, cursor: readonly MappedColumn[]): Promise<Step> {
+  const { unit, shape, feed } = pairing;
+  const target = unit.object("original");
+  await unit.create(target, shape.columns);
+  const values = await readCursor(pairing, cursor);
+  const inserted = await unit.load(target, shape.columns, feed.rows(), { fresh: true });
+  await guardKeys(unit, unit.sql(target), shape.key, feed.table);
+  await writeState(unit, { ...stateAfter(pairing, cursor, inserted), cursor: values });
+  return { inserted, changed: true };
+}
+
+/** Loads one range of keys and commits it, so that no transaction lasts long and an interruption loses little. */
+async function loadRange(
+  pairing: Incremental,
+  cursor: readonly MappedColumn[],
+  begun: TableState | undefined,
+): Promise<Step> {
+  const { job, unit, shape, feed, reader } = pairing;
+  const loading = loadingTable(unit);
+  let state = begun;
+  if (!state) {
+    await unit.claim(unit.object("original"));
+    await unit.create(loading, shape.stored);
+    // The catch-up at the end starts from here: whatever is written while the ranges load comes after.
+    const start = { cursor: await readCursor(pairing, cursor), mark: reader.mark, syncedAt: undefined };
+    state = { ...stateAfter(pairing, cursor, 0), ...start, loading: { run: job.operation.id } };
+  }
+  const { after, run } = state.loading as NonNullable<TableState["loading"]>;
+  const { filter, last } = await nextRange(pairing, after);
+  const inserted = await unit.load(loading, shape.columns, feed.rows(filter), { fresh: !begun });
+  const progress = { run, after: last, complete: last === undefined };
+  await writeState(unit, { ...state, rows: state.rows + inserted, position: reader.position, loading: progress });
+  return { inserted, changed: true, unfinished: true };
+}
+
+/** The rows that the cursor shows, and those of transactions that were still open at the last read. */
+async function suspectRecent(
+  pairing: Incremental,
+  cursor: readonly MappedColumn[],
+  state: TableState,
+): Promise<Suspects> {
+  const { job, unit, target, shape, feed, reader } = pairing;
+  const window = (side: "source" | "stored"): string =>
+    windowSql(cursor, state.cursor ?? {}, job.config, (column) =>
+      side === "source" ? sourceOperand(feed.dialect, column) : storedOperand(unit.dialect, column),
+    );
+  const sameServer = state.position?.system === reader.position?.system;
+  const late = state.mark && sameServer ? feed.dialect.writtenSince?.(feed.table, state.mark) : undefined;
+  if (shape.key.length > 0) {
+    const staged = await unit.stage(
+      shape.columns,
+      feed.rows(late ? `${window("source")} OR ${late}` : window("source")),
+    );
+    if (
+      staged.rows > 0 &&
+      staged.rows * ROWS_PER_LOOKUP < state.rows &&
+      state.rows > job.operation.thresholds.smallTableRows
+    ) {
+      await unit.tx.indexKey?.(
+        target,
+        shape.key.map(({ name }) => name),
+      );
+    }
+    return { staged, stored: unit.sql(target), complete: false };
+  }
+  // Without a key, rows can only be matched as whole sets that share a cursor value.
+  const [first] = cursor as [MappedColumn];
+  const [theirs, ours] = [first.from.sql, unit.names([first])];
+  const lateSets = late ? ` OR ${theirs} IN (SELECT ${theirs} FROM ${feed.table.sql} WHERE ${late})` : "";
+  const staged = await unit.stage(shape.columns, feed.rows(window("source") + lateSets));
+  const scope = window("stored") + (late ? ` OR ${ours} IN (SELECT ${ours} FROM ${staged.sql})` : "");
+  return {
+    staged,
+    stored: (await unit.derive(`SELECT * FROM ${unit.sql(target)} WHERE ${scope}`)).sql,
+    complete: true,
+  };
+}
+
+/** Whether a load by key range may have missed what no cursor shows: a deleted row, or a long interruption's edits. */
+async function loadDrifted({ job, feed, unit, target, retained }: Incremental, state: TableState): Promise<boolean> {
+  if (state.loading?.run !== job.operation.id) return true;
+  const [row] = await feed.values([computed("count", INT64, "count(*)")], undefined, "LIMIT 1");
+  return Number(row?.count) !== (await unit.count(unit.sql(target) + whereClause([retained])));
+}
+
+function guardReset({ job, shape }: Incremental): void {
+  const column = shape.reset.find(
+    ({ name }) => job.config.deletes === "ignore" || shape.key.some((key) => key.name === name),
+  );
+  if (!column) return;
+  const why =
+    job.config.deletes === "ignore" ? "rows that left the source would lose their value" : "rows are matched by it";
+  const fix = `Keep every value with \`columns: { ${column.name}: text }\`, or rename the table in the warehouse to load it anew.`;
+  throw new KakehiError("refused", `the type of column "${column.name}" cannot change in place, as ${why}. ${fix}`);
+}
+
+async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[], state: TableState): Promise<Step> {
+  const { job, unit, target, shape } = pairing;
+  const merge = new Merge(pairing, cursor);
+  const reconcile = async (shown?: string): Promise<void> => {
+    const suspects = await findSuspects(merge.sides, { rows: merge.rows, bucketRows: RECONCILE_BUCKET_ROWS });
+    if (suspects) await merge.apply(suspects, shown);
+  };
+  const reshaped = isReshaped(shape);
+  const reconfigured = state.signature !== signatureOf(pairing, cursor);
+  let reconciled = true;
+  if (job.options.fullRefresh || reshaped) {
+    guardReset(pairing);
+    // The table is locked from its first change on, so the rows are staged before that.
+    const suspects = await suspectAll(merge.sides);
+    await alterTable(unit, target, { added: shape.added, widened: shape.widened });
+    await merge.apply(suspects);
+  } else if (reconfigured) {
+    job.notify("its options or columns have changed, so the whole table is compared with the source.");
+    await reconcile();
+    await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
+  } else {
+    const shown = windowSql(cursor, state.cursor ?? {}, job.config, (column) =>
+      storedOperand(unit.dialect, column, "s."),
+    );
+    reconciled = !state.loading && reconcileDue(pairing, state);
+    // In a large table, the cursor's rows first leave the diff few buckets to narrow down.
+    const diffAlone =
+      reconciled && (state.rows <= job.operation.thresholds.smallTableRows || !pairing.feed.dialect.hashing);
+    if (state.loading) await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
+    if (!diffAlone) await merge.apply(await suspectRecent(pairing, cursor, state), shown);
+    reconciled ||= state.loading !== undefined && (await loadDrifted(pairing, state));
+    if (reconciled) await reconcile(shown);
+  }
+  if (state.loading) {
+    const original = unit.object("original");
+    await unit.claim(original);
+    await unit.tx.alter(`ALTER TABLE ${unit.sql(target)} RENAME TO ${unit.dialect.quote(original.name)}`);
+  }
+  const { inserted, updated, deleted } = merge.counts;
+  const changed = inserted + updated + deleted > 0 || reshaped || state.loading !== undefined;
+  const after = stateAfter(pairing, cursor, merge.rows);
+  // A row that was dated in the future is passed once its time has come, even though nothing has changed.
+  after.cursor = changed || reconfigured || !reconciled ? await readCursor(pairing, cursor) : state.cursor;
+  if (!reconciled) after.reconciledAt = state.reconciledAt;
+  else if (changed && !state.loading) after.rows = await unit.count(unit.sql(target));
+  await writeState(unit, after);
+  return { ...merge.counts, changed: changed || job.options.fullRefresh === true };
+}
+
+async function step(pairing: Incremental): Promise<Step> {
+  const { job, unit, target, state, shape, feed } = pairing;
+  const cursor = cursorColumns(pairing);
+  if (shape.key.length === 0 && !job.config.append_only) {
+    const fix =
+      "Set `key` to the columns that identify a row, or `append_only: true` if rows never change, or use mode replace.";
+    throw new KakehiError("refused", `${feed.table.label} has no primary key among the loaded columns. ${fix}`);
+  }
+  if (!state) return goesByRange(pairing) ? loadRange(pairing, cursor, undefined) : firstLoad(pairing, cursor);
+  if (!state.loading) return mergeChanges(pairing, cursor, state);
+  if (state.signature !== signatureOf(pairing, cursor) || isReshaped(shape)) {
+    // The ranges so far are of another table than the one now asked for.
+    await unit.tx.alter(`DROP TABLE ${unit.sql(target)}`);
+    return { changed: true, unfinished: true };
+  }
+  return state.loading.complete ? mergeChanges(pairing, cursor, state) : loadRange(pairing, cursor, state);
+}
+
+export async function syncIncremental(job: Job<IncrementalConfig>): Promise<void> {
+  for (let unfinished = true; unfinished; ) {
+    const done = await withPairing(job, step);
+    if (done.changed) job.changed();
+    unfinished = done.unfinished ?? false;
+  }
+}

@@ -1,0 +1,77 @@
+import type { TableConfig } from "../config/tables.ts";
+import { hasCode } from "../errors.ts";
+import { noCounts, type RunResult, type RunStatus } from "../events.ts";
+import type { Progress } from "./feed.ts";
+import { Fitting } from "./fitting.ts";
+import type { Operation } from "./operation.ts";
+
+export interface SyncOptions {
+  /** Compare every row of an incremental table with the source, and take the source's column types. */
+  fullRefresh?: boolean;
+  /** Go ahead with a load or a retention change that removes more than it normally may. */
+  allowShrink?: boolean;
+  /** Capture a slot again, in place of the capture that it has. */
+  retake?: boolean;
+  /** File the source as it stands under this past slot. Only snapshot tables run. */
+  backfill?: string;
+}
+
+/** The work on one table in one operation, and what has come of it so far. */
+export class Job<C extends TableConfig = TableConfig> {
+  readonly operation: Operation;
+  readonly config: C;
+  readonly options: SyncOptions;
+  readonly result: RunResult;
+  readonly startedAt: Date;
+  readonly fitting = new Fitting();
+  private readonly startMs = performance.now();
+
+  constructor(operation: Operation, config: C, options: SyncOptions) {
+    this.operation = operation;
+    this.config = config;
+    this.options = options;
+    this.startedAt = operation.now();
+    this.result = {
+      table: config.name,
+      mode: config.mode,
+      status: "up_to_date",
+      ...noCounts(),
+      seconds: 0,
+      notices: [],
+    };
+    operation.emit({ type: "start", table: config.name, mode: config.mode });
+  }
+
+  readonly progress: Progress = (rows, bytes, totalRows) => {
+    const { table, read, bytes: before } = this.result;
+    this.operation.emit({ type: "progress", table, rows: read + rows, bytes: before + bytes, totalRows });
+  };
+
+  notify(...messages: string[]): void {
+    for (const message of messages.filter((each) => !this.result.notices.includes(each))) {
+      this.result.notices.push(message);
+      this.operation.notify(message, this.config.name);
+    }
+  }
+
+  /** Notes that something was written. An earlier failure still stands. */
+  changed(): void {
+    if (this.result.status === "up_to_date") this.result.status = "ok";
+  }
+
+  fail(error: unknown, status: RunStatus = hasCode(error, "locked") ? "locked" : "failed", more = ""): void {
+    const text = this.operation.explain(error) + more;
+    const { result } = this;
+    if (result.status !== "failed") result.status = status;
+    if (!result.error?.includes(text)) result.error = result.error ? `${result.error}\n${text}` : text;
+  }
+
+  get seconds(): number {
+    return Math.round(performance.now() - this.startMs) / 1000;
+  }
+
+  end(): void {
+    this.result.seconds = this.seconds;
+    this.operation.emit({ type: "end", table: this.config.name, result: this.result });
+  }
+}

@@ -1,0 +1,116 @@
+import type { MappedColumn } from "../engines/source.ts";
+import type { Counts } from "../events.ts";
+import type { Column } from "../model/types.ts";
+import { alterTable } from "./alter.ts";
+import { archiveRows } from "./archive.ts";
+import { comparesAsText, type Fresh, findFresh, findGone, type Gone, IS_NEW, sameKeySql } from "./diff/changes.ts";
+import { findKeylessChanges, type KeylessChanges } from "./diff/keyless.ts";
+import type { Sides, Suspects } from "./diff/suspects.ts";
+import { guardShrink } from "./guards.ts";
+import type { Pairing } from "./pairing.ts";
+
+export type Merged = Pick<Counts, "inserted" | "updated" | "deleted" | "cursor_missed">;
+
+/** Brings a table in line with suspects from its source. Only rows that differ are written. */
+export class Merge {
+  readonly sides: Sides;
+  readonly counts: Merged = { inserted: 0, updated: 0, deleted: 0, cursor_missed: 0 };
+  private readonly pairing: Pairing;
+  private readonly deletes: "archive" | "drop" | "ignore";
+  private readonly table: string;
+  /** The name by which a statement on the table refers to it. Redshift allows the target no alias. */
+  private readonly alias: string;
+
+  constructor(pairing: Pairing, cursor: readonly MappedColumn[]) {
+    const { job, unit, target, feed, shape, retained, state } = pairing;
+    this.pairing = pairing;
+    // Rows that left the source during a first load were never in the table, as far as a reader can tell.
+    this.deletes = job.config.mode === "replace" || state?.loading ? "drop" : job.config.deletes;
+    this.table = unit.sql(target);
+    this.alias = unit.dialect.quote(target.name);
+    const keepGone = this.deletes === "ignore";
+    this.sides = { unit, feed, stored: this.table, expected: retained, key: shape.key, cursor, keepGone };
+  }
+
+  /** The table's rows after what has been merged. */
+  get rows(): number {
+    return (this.pairing.state?.rows ?? 0) + this.counts.inserted - this.counts.deleted;
+  }
+
+  /** `shown` is as in `FreshOptions`. */
+  async apply(suspects: Suspects, shown?: string): Promise<void> {
+    const { unit, target, shape } = this.pairing;
+    if (shape.key.length === 0) {
+      await alterTable(unit, target, { reset: shape.reset });
+      return this.writeKeyless(await findKeylessChanges(this.sides, suspects, shown));
+    }
+    const gone = await findGone(this.sides, suspects);
+    await this.remove(gone, suspects.staged.rows);
+    // Only now, so that the archived rows still had their old values.
+    await alterTable(unit, target, { reset: shape.reset });
+    await this.write(await findFresh(this.sides, suspects, gone, { shown }));
+  }
+
+  private async guard(removed: number, added: number): Promise<void> {
+    const { unit, job } = this.pairing;
+    if (job.options.allowShrink || removed <= 0) return;
+    const before = await unit.count(this.table);
+    guardShrink(before, removed, before - removed + added, job.config.max_shrink);
+  }
+
+  private async archive(rows: string, columns: readonly Column[]): Promise<void> {
+    const { pairing } = this;
+    if (this.deletes === "archive")
+      pairing.archive = await archiveRows(pairing.unit, rows, columns, pairing.archive, pairing.now);
+  }
+
+  async remove(gone: Gone | undefined, staged: number): Promise<void> {
+    if (!gone) return;
+    const { unit, shape } = this.pairing;
+    await this.guard(gone.rows - gone.doubled, staged);
+    const asStored = ({ name, type }: Column): Column => ({
+      name,
+      type: shape.reset.find((each) => each.name === name)?.was ?? type,
+    });
+    await this.archive(gone.sql, shape.stored.map(asStored));
+    for (const filter of gone.filters(this.alias)) await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${filter}`);
+    this.counts.deleted += gone.rows;
+  }
+
+  private insert(rows: string): Promise<number> {
+    const { unit, shape } = this.pairing;
+    const names = unit.names(shape.columns);
+    return unit.tx.execute(`INSERT INTO ${this.table} (${names}) SELECT ${names} FROM ${rows}`);
+  }
+
+  async write(fresh: Fresh | undefined): Promise<void> {
+    if (!fresh) return;
+    const { unit, shape } = this.pairing;
+    if (fresh.updated > 0) {
+      const names = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
+      const assignments = names.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
+      await unit.tx.execute(
+        `UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${fresh.sql} AS kakehi_s
+         WHERE ${sameKeySql(unit, shape.key, this.alias, "kakehi_s")} AND kakehi_s.${IS_NEW} = 0`,
+      );
+    }
+    if (fresh.inserted > 0) await this.insert(`${fresh.sql} WHERE ${IS_NEW} = 1`);
+    this.counts.inserted += fresh.inserted;
+    this.counts.updated += fresh.updated;
+    this.counts.cursor_missed += fresh.missed;
+  }
+
+  async writeKeyless({ fresh, gone, copiesFilter, survivors }: KeylessChanges): Promise<void> {
+    const { unit, shape } = this.pairing;
+    if (gone.rows > 0) {
+      await this.guard(gone.rows - (fresh?.rows ?? 0), 0);
+      // A new column makes every row differ from its former self, and none of them has left the source for that.
+      const reshaped = shape.added.length + shape.reset.length > 0;
+      await this.archive(reshaped ? `${gone.sql} WHERE _kakehi_replaced = 0` : gone.sql, shape.stored);
+      await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${copiesFilter}`);
+      await this.insert(survivors);
+      this.counts.deleted += gone.rows;
+    }
+    await this.write(fresh);
+  }
+}

@@ -1,0 +1,141 @@
+import { randomUUID } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import { resolve } from "node:path";
+import type { Config } from "../config/load.ts";
+import { openWarehouse } from "../engines/registry.ts";
+import type { TransactionOptions, Warehouse } from "../engines/warehouse.ts";
+import { messageOf } from "../errors.ts";
+import type { KakehiEvent } from "../events.ts";
+import { FolderStore } from "../spool/folder.ts";
+import { Spool } from "../spool/spool.ts";
+import { prepareState, readFormat } from "../state/format.ts";
+import type { Store } from "../state/store.ts";
+import { Sources } from "./sources.ts";
+import { Unit } from "./unit.ts";
+
+/** The sizes at which the method changes. Tests lower them to reach each method with few rows. */
+export interface Thresholds {
+  /** Under `reconcile: auto`, a table of up to this many rows is reconciled in every run. */
+  smallTableRows: number;
+  /** A first load of more rows than this goes by key range. */
+  largeTableRows: number;
+  rangeRows: number;
+}
+
+export interface OperationOptions {
+  signal?: AbortSignal;
+  onEvent?: (event: KakehiEvent) => void;
+  /** The clock for slots, schedules and retention. Default: the machine's. */
+  now?: () => Date;
+  thresholds?: Partial<Thresholds>;
+}
+
+/** One call of the library. It opens what it needs when it needs it, and holds nothing once it is closed. */
+export class Operation {
+  readonly id = randomUUID();
+  readonly config: Config;
+  readonly signal: AbortSignal;
+  readonly now: () => Date;
+  readonly thresholds: Thresholds;
+  readonly sources: Sources;
+  readonly spool: Spool;
+  private readonly options: OperationOptions & { readOnly?: boolean };
+  private readonly closing = new AbortController();
+  private opened: Promise<Warehouse> | undefined;
+  private prepared: Promise<Warehouse> | undefined;
+
+  constructor(config: Config, options: OperationOptions & { readOnly?: boolean }) {
+    this.config = config;
+    this.options = options;
+    this.signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    // Every open connection listens.
+    setMaxListeners(0, this.signal);
+    this.now = options.now ?? (() => new Date());
+    this.thresholds = {
+      smallTableRows: 100_000,
+      largeTableRows: 10_000_000,
+      rangeRows: 2_000_000,
+      ...options.thresholds,
+    };
+    this.sources = new Sources(config, this.signal, (message) => this.notify(message));
+    this.spool = new Spool(new FolderStore(resolve(config.folder, config.spool)), config.schemas.original);
+  }
+
+  emit(event: KakehiEvent): void {
+    this.options.onEvent?.(event);
+  }
+
+  notify(message: string, table?: string): void {
+    this.emit({ type: "notice", table, message: this.config.redact(message) });
+  }
+
+  /** A failure as text that is safe to show and to store. An abort is no table's failure, and is thrown on. */
+  explain(error: unknown): string {
+    this.signal.throwIfAborted();
+    return this.config.redact(messageOf(error));
+  }
+
+  warehouse(): Promise<Warehouse> {
+    const { warehouse, folder } = this.config;
+    const readOnly = this.options.readOnly ?? false;
+    this.opened ??= openWarehouse({
+      ...warehouse,
+      folder,
+      readOnly,
+      signal: this.signal,
+      notify: (text) => this.notify(text),
+    });
+    return this.opened;
+  }
+
+  /** The warehouse with its schemas and state in place. It is tried once, so an outage fails every table at once. */
+  ready(): Promise<Warehouse> {
+    this.prepared ??= this.warehouse().then(async (warehouse) => {
+      await prepareState(warehouse, this.config.schemas);
+      return warehouse;
+    });
+    return this.prepared;
+  }
+
+  /** A transaction for the state alone. */
+  async withStore<T>(work: (store: Store) => Promise<T>): Promise<T> {
+    const warehouse = await this.ready();
+    return warehouse.transaction((tx) => work({ tx, dialect: warehouse.dialect, schemas: this.config.schemas }));
+  }
+
+  /** Reads the state without creating it. Undefined where the warehouse has none yet. */
+  async peek<T>(work: (store: Store) => Promise<T>): Promise<T | undefined> {
+    const warehouse = await this.warehouse();
+    if ((await warehouse.exists?.()) === false) return undefined;
+    return warehouse.transaction(async (tx) => {
+      const store = { tx, dialect: warehouse.dialect, schemas: this.config.schemas };
+      return (await readFormat(store)) > 0 ? work(store) : undefined;
+    });
+  }
+
+  /** A transaction on one table, under its lease. */
+  async withUnit<T>(table: string, work: (unit: Unit) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
+    const warehouse = await this.ready();
+    const { schemas } = this.config;
+    return warehouse.transaction(
+      async (tx) => {
+        const unit = new Unit({ tx, dialect: warehouse.dialect, schemas }, table);
+        const result = await work(unit);
+        await unit.dropScratch();
+        return result;
+      },
+      { ...options, lease: `${schemas.original}.${table}` },
+    );
+  }
+
+  async close(): Promise<void> {
+    this.closing.abort();
+    await Promise.all([
+      this.sources.close(),
+      this.opened?.then(
+        (warehouse) => warehouse.close(),
+        () => {},
+      ),
+    ]);
+  }
+}

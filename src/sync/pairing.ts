@@ -1,0 +1,104 @@
+import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
+import type { Reader } from "../engines/source.ts";
+import type { TransactionOptions } from "../engines/warehouse.ts";
+import { addCounts } from "../events.ts";
+import type { Relation } from "../model/names.ts";
+import { readStates, type TableState } from "../state/tables.ts";
+import { Feed } from "./feed.ts";
+import { guardMode, guardReplica, namingRows } from "./guards.ts";
+import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetention } from "./horizon.ts";
+import type { Job } from "./job.ts";
+import { planShape, type Shape } from "./shape.ts";
+import type { Unit } from "./unit.ts";
+
+export type MirrorConfig = ReplaceConfig | IncrementalConfig;
+
+/** A warehouse table under its lease, beside its source at one point in time. */
+export interface Pairing<C extends MirrorConfig = MirrorConfig> {
+  job: Job<C>;
+  unit: Unit;
+  target: Relation;
+  /** Undefined where the table does not exist. */
+  state: TableState | undefined;
+  /** What outlives a table that a user has dropped. */
+  archive: TableState["archive"];
+  shape: Shape;
+  reader: Reader;
+  feed: Feed;
+  /** A filter for the warehouse's rows that `retention` still keeps. */
+  retained: string | undefined;
+  now: Date;
+}
+
+/** Where a first load by key range gathers its rows. Not every warehouse can move a table between schemas. */
+export const loadingTable = (unit: Unit): Relation => unit.object("original", "__loading");
+
+/** The state as far as the warehouse bears it out: a table or column that a user has dropped is loaded again. */
+export async function confirmed(
+  unit: Unit,
+  target: Relation,
+  state: TableState | undefined,
+): Promise<TableState | undefined> {
+  const names = state && (await unit.tx.columnsOf(target))?.map(unit.dialect.fold);
+  return names && { ...state, columns: state.columns.filter(({ name }) => names.includes(unit.dialect.fold(name))) };
+}
+
+/**
+ * Runs one transaction on a table and its source, again where that may help, and adds what it counted to the job.
+ * The source is read only once the lease is held, so that an older read can never be written over a newer one.
+ */
+export async function withPairing<C extends MirrorConfig, T extends object>(
+  job: Job<C>,
+  work: (pairing: Pairing<C>) => Promise<T>,
+  options: TransactionOptions = {},
+): Promise<T> {
+  const { operation, config, fitting } = job;
+  // The warehouse opens while the source is being described. Its failure is thrown where it is next awaited.
+  operation.ready().catch(() => {});
+  const { outcome, feed, shape } = await operation.sources.attempt(config.source, async (endpoint) => {
+    const table = await endpoint.describe(config);
+    const { source } = endpoint;
+    const pair = async (unit: Unit) => {
+      const { dialect } = unit;
+      const [known] = await readStates(unit, config.name);
+      if (known) guardMode(known, config, job.options.fullRefresh);
+      const target = known?.loading ? loadingTable(unit) : unit.object("original");
+      const state = await confirmed(unit, target, known);
+      const rewriting = config.mode === "replace" || job.options.fullRefresh === true;
+      const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
+      const now = operation.now();
+      const dated = retentionColumn(config, shape.columns, table);
+      const horizon = dated ? horizonOf(operation.config, config, dated, now) : "";
+      const filters = [config.where, dated && withinRetention(sourceOperand(source.dialect, dated), horizon)];
+      const retained = dated && withinRetention(storedOperand(dialect, dated), horizon);
+      const reader = await source.open([table]);
+      try {
+        guardReplica(reader, state?.position);
+        const feed = new Feed({ table, reader, dialect: source.dialect }, shape.columns, filters, job.progress);
+        const pairing = { job, unit, target, state, archive: known?.archive, shape, reader, feed, retained, now };
+        return { outcome: await namingRows(shape, () => work(pairing)), feed, shape };
+      } finally {
+        await reader.close();
+      }
+    };
+    return fitting.until(() => operation.withUnit(config.name, pair, options));
+  });
+  addCounts(job.result, { ...outcome, ...feed.received });
+  job.notify(...shape.notices);
+  return outcome;
+}
+
+/** The part of the state that every sync of a replace or incremental table writes alike. */
+export function syncedState({ job, shape, reader, archive, now }: Pairing, rows: number): TableState {
+  const { name, mode } = job.config;
+  return {
+    name,
+    mode,
+    columns: shape.stored,
+    rows,
+    syncedAt: now,
+    reconciledAt: now,
+    position: reader.position,
+    archive,
+  };
+}

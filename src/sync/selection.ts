@@ -1,0 +1,76 @@
+import type { TableConfig } from "../config/tables.ts";
+import type { MappedColumn, SourceTable } from "../engines/source.ts";
+import { KakehiError } from "../errors.ts";
+import { isGlob, matchesGlob } from "../model/globs.ts";
+import { findNamed, suggest } from "../model/names.ts";
+
+export interface SelectedColumn extends MappedColumn {
+  /** The config sets its type. */
+  typed: boolean;
+  /** The config asks for it by name, so it is no surprise to `new_columns`. */
+  named: boolean;
+}
+
+/** The columns that the config lets out of the source, under the names and types that it gives them. */
+export function selectColumns(config: TableConfig, table: SourceTable): SelectedColumn[] {
+  const matches = (name: string, patterns: string[] = []): boolean =>
+    patterns.some((pattern) => matchesGlob(name, pattern));
+  const settings = Object.entries(config.columns ?? {});
+  const selected = table.columns
+    .filter(({ name }) => matches(name, config.include_columns ?? ["*"]) && !matches(name, config.exclude_columns))
+    .map((from) => {
+      const own = settings.find(([name]) => findNamed(table.columns, name, (column) => column.name) === from)?.[1];
+      const named =
+        own !== undefined ||
+        matches(
+          from.name,
+          config.include_columns?.filter((name) => !isGlob(name)),
+        );
+      return {
+        name: own?.name ?? from.name,
+        type: own?.type ?? from.type,
+        from,
+        typed: own?.type !== undefined,
+        named,
+      };
+    });
+  if (selected.length > 0) return selected;
+  throw new KakehiError(
+    "source",
+    `no column of ${table.label} is left to read. Check \`include_columns\` and \`exclude_columns\`.`,
+  );
+}
+
+/** A sentence for each column that the table's entry names and the source lacks. */
+export function unknownColumns(config: TableConfig, table: SourceTable): string[] {
+  const names = table.columns.map(({ name }) => name);
+  return config.spelled
+    .filter((name) => !names.some((other) => matchesGlob(other, name)))
+    .map((name) => `the config names column "${name}", which ${table.label} does not have.${suggest(name, names)}`);
+}
+
+/** The column that an option such as `key` names, by its name in the source or in the warehouse. */
+export function columnFor<C extends MappedColumn>(
+  option: string,
+  name: string,
+  columns: readonly C[],
+  table: SourceTable,
+): C {
+  const inSource = findNamed(table.columns, name, (column) => column.name);
+  const found = columns.find((column) => column.from === inSource) ?? findNamed(columns, name, (column) => column.name);
+  if (found) return found;
+  const message = inSource
+    ? `${option} column "${name}" is not among the columns that are loaded. Include it, or choose another ${option}.`
+    : `${option} column "${name}" not found in ${table.label}.${suggest(
+        name,
+        table.columns.map((column) => column.name),
+      )}`;
+  throw new KakehiError("refused", message);
+}
+
+/** The configured key, else the primary key where all of it is loaded. Empty where there is none. */
+export function keyOf<C extends MappedColumn>(config: TableConfig, columns: readonly C[], table: SourceTable): C[] {
+  if (config.key) return config.key.map((name) => columnFor("key", name, columns, table));
+  const key = table.primaryKey.map((name) => columns.find((column) => column.from.name === name));
+  return key.every((column) => column !== undefined) ? key : [];
+}

@@ -1,0 +1,148 @@
+import type { TableConfig } from "../config/tables.ts";
+import type { MappedColumn, SourceTable } from "../engines/source.ts";
+import type { WarehouseDialect } from "../engines/warehouse.ts";
+import { KakehiError } from "../errors.ts";
+import { fitName } from "../model/names.ts";
+import { type Column, type ColumnType, commonType, formatType, sameType, TEXT } from "../model/types.ts";
+import type { StoredColumn } from "../state/tables.ts";
+import type { Fitting } from "./fitting.ts";
+import { keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
+
+export interface TypeChange extends Column {
+  was: ColumnType;
+}
+
+/** How a source's columns map onto a warehouse table, and what must change there first. */
+export interface Shape {
+  /** What is read and loaded. */
+  columns: MappedColumn[];
+  key: MappedColumn[];
+  /** Every column of the table afterwards, also those that are no longer read. */
+  stored: StoredColumn[];
+  added: Column[];
+  /** These keep their values. */
+  widened: TypeChange[];
+  /** These lose their values, and must be filled again. */
+  reset: TypeChange[];
+  notices: string[];
+}
+
+export const isReshaped = ({ added, widened, reset }: Shape): boolean =>
+  added.length + widened.length + reset.length > 0;
+
+export interface ShapeInput {
+  config: TableConfig;
+  table: SourceTable;
+  /** Undefined where the table is yet to be made. */
+  stored: readonly StoredColumn[] | undefined;
+  dialect: WarehouseDialect;
+  fitting: Fitting;
+  /** Every row is about to be written again, so a column can take any type. */
+  rewriting: boolean;
+}
+
+const OWN_COLUMNS = {
+  replace: [],
+  incremental: ["_deleted_at"],
+  snapshot: ["_slot", "_captured_at", "_valid_from", "_valid_to"],
+};
+
+function requireDistinctNames(columns: readonly MappedColumn[], { config, dialect }: ShapeInput): void {
+  const taken = new Map<string, string>(OWN_COLUMNS[config.mode].map((name) => [name, `kakehi's own "${name}"`]));
+  for (const { name, from } of columns) {
+    const other = taken.get(dialect.fold(name));
+    if (other) {
+      const fix = `Rename one, as in \`columns: { ${from.name}: { name: ${from.name}_2 } }\`, or give it an alias in the query.`;
+      throw new KakehiError(
+        "refused",
+        `column "${from.name}" and ${other} would have the same name in the warehouse. ${fix}`,
+      );
+    }
+    taken.set(dialect.fold(name), `column "${from.name}"`);
+  }
+}
+
+/** A type that holds the values of both, within the warehouse's limits. */
+export function widerType(a: ColumnType, b: ColumnType, dialect: WarehouseDialect): ColumnType | undefined {
+  const common = commonType(a, b);
+  const stored = common && dialect.storedType(common);
+  // Where the digits run out, the whole ones give way: too few of those is an error, too few of the others rounds.
+  return stored?.fitted ? { ...stored, scale: common?.scale } : stored;
+}
+
+function typeFor(column: SelectedColumn, was: ColumnType | undefined, input: ShapeInput): ColumnType {
+  const { config, dialect, fitting, rewriting } = input;
+  let wanted = dialect.storedType(column.type);
+  if (wanted.fitted) wanted = fitting.fit(column.name, was?.fitted ? was : wanted, !was || rewriting);
+  if (!was || rewriting || sameType(was, wanted)) return wanted;
+  const wider = widerType(was, wanted, dialect);
+  const type = wider && (wanted.fitted && wider.precision ? { ...wider, fitted: wanted.fitted } : wider);
+  // History cannot be read again, so a snapshot takes text before it refuses a capture.
+  if (config.mode === "snapshot") return type ?? TEXT;
+  if (type && (!column.typed || sameType(type, wanted))) return type;
+  throw new KakehiError(
+    "refused",
+    `column "${column.name}" is ${formatType(was)} in the warehouse and ${formatType(wanted)} in the ` +
+      `${column.typed ? "config" : "source"}, and the change could lose data. Run with --full-refresh to load it ` +
+      `afresh in the new type, or keep every value with \`columns: { ${column.from.name}: text }\`.`,
+  );
+}
+
+/** Works out the shape, or refuses. It changes nothing. */
+export function planShape(input: ShapeInput): Shape {
+  const { config, table, dialect } = input;
+  const unknown = unknownColumns(config, table);
+  // On a first load this is a typing mistake, which in `exclude_columns` would let the column out.
+  if (!input.stored && unknown.length > 0) throw new KakehiError("refused", unknown.join(" "));
+  const selected = selectColumns(config, table).map((column) => ({
+    ...column,
+    name: fitName(column.name, "", dialect.maxIdentifierBytes),
+  }));
+  requireDistinctNames(selected, input);
+
+  const stored = new Map((input.stored ?? []).map((column) => [dialect.fold(column.name), column]));
+  const shape: Shape = { columns: [], key: [], stored: [], added: [], widened: [], reset: [], notices: unknown };
+  const unread = new Set(stored.keys());
+  for (const column of selected) {
+    const folded = dialect.fold(column.name);
+    const before = stored.get(folded);
+    const surprise = input.stored && !before && !column.named;
+    if (surprise && config.new_columns === "ignore") continue;
+    if (surprise && config.new_columns === "fail") {
+      const fix = "Name it under `columns` to load it, or under `exclude_columns` to leave it out.";
+      throw new KakehiError(
+        "refused",
+        `${table.label} has a new column "${column.from.name}", and \`new_columns\` is fail. ${fix}`,
+      );
+    }
+    const [name, type] = [before?.name ?? column.name, typeFor(column, before?.type, input)];
+    let earlier = before?.earlier;
+    if (!before) {
+      shape.added.push({ name, type });
+      if (input.stored) shape.notices.push(`added column "${name}" (${formatType(type)}).`);
+    } else if (!sameType(before.type, type)) {
+      const wider = widerType(before.type, type, dialect);
+      const keeps =
+        !input.rewriting || (wider && !wider.fitted && sameType(wider, type)) || (type.kind === "text" && !type.native);
+      (keeps ? shape.widened : shape.reset).push({ name, type, was: before.type });
+      shape.notices.push(`changed column "${name}" from ${formatType(before.type)} to ${formatType(type)}.`);
+      earlier = [...(earlier ?? []), before.type];
+    }
+    shape.columns.push({ name, type, from: column.from });
+    stored.set(folded, { name, type, earlier });
+    unread.delete(folded);
+  }
+  for (const folded of unread) {
+    const column = stored.get(folded) as StoredColumn;
+    if (!column.dropped)
+      shape.notices.push(`column "${column.name}" is no longer read from the source. It stays in the warehouse.`);
+    stored.set(folded, { ...column, dropped: true });
+  }
+  if (shape.columns.length === 0) {
+    throw new KakehiError(
+      "refused",
+      `${table.label} has none of the table's columns. Check \`from\`, or set \`new_columns: add\`.`,
+    );
+  }
+  return { ...shape, key: keyOf(config, shape.columns, table), stored: [...stored.values()] };
+}

@@ -1,0 +1,137 @@
+import type { SnapshotConfig } from "../../config/tables.ts";
+import type { Reader, SourceTable } from "../../engines/source.ts";
+import { hasCode, KakehiError } from "../../errors.ts";
+import type { Slot } from "../../model/slots.ts";
+import type { CaptureFacts } from "../../spool/manifest.ts";
+import type { SpooledCapture } from "../../spool/spool.ts";
+import type { Opened } from "../feed.ts";
+import type { Job } from "../job.ts";
+import type { Operation } from "../operation.ts";
+import { loadCapture } from "./history.ts";
+import { spoolTable } from "./spooling.ts";
+import { watched } from "./watchdog.ts";
+
+/** A snapshot table in one run. */
+export interface Pending {
+  job: Job<SnapshotConfig>;
+  /** The slot to capture, until that has been done or has failed. */
+  due: Slot | undefined;
+  /** What waits in the spool, oldest first. */
+  spooled: SpooledCapture[];
+  /** A capture that makes `retention` due has been loaded. */
+  loaded: boolean;
+}
+
+/** Shared by all captures of a run: once the warehouse has failed one, the others do not wait for it. */
+export interface WarehouseHealth {
+  answers: boolean;
+}
+
+/** A replica further behind than this is passed over where the source has another URL. */
+const MAX_LAG_SECONDS = 300;
+
+/** A statement on a large table may rightly take a while. */
+const patienceMs = (table: SourceTable): number => 3000 + (table.estimatedRows ?? 0) / 100;
+
+const sourceFailed = (error: unknown): boolean =>
+  error instanceof KakehiError && (error.failover || (error.code === "source" && error.transient));
+
+/**
+ * Straight into the warehouse where it answers, which costs no more than any load, and lets a delta table transfer
+ * only its changes. On any trouble the table is read again, at the same point in time, into the spool.
+ */
+async function captureTable(
+  pending: Pending,
+  facts: CaptureFacts,
+  opened: Opened,
+  health: WarehouseHealth,
+): Promise<void> {
+  const { job } = pending;
+  const load = async (reader: Opened["reader"], signal?: AbortSignal): Promise<void> => {
+    const { calendar, where } = job.config;
+    const capture = { ...facts, every: calendar.every, opened: { ...opened, reader }, where, live: true };
+    pending.loaded = (await loadCapture(job, capture, { signal })) && !facts.backfill;
+  };
+  // Older captures load first.
+  if (health.answers && pending.spooled.length === 0) {
+    try {
+      return await watched(opened.reader, patienceMs(opened.table), load);
+    } catch (error) {
+      job.operation.signal.throwIfAborted();
+      if (sourceFailed(error)) throw error;
+      if (!(error instanceof KakehiError) || error.transient) health.answers = false;
+    }
+  }
+  try {
+    pending.spooled.push(await spoolTable(job, facts, opened));
+  } catch (error) {
+    if (!hasCode(error, "spool")) throw error;
+    // With no spool, the warehouse is worth waiting for.
+    await load(opened.reader).catch((second) => {
+      job.fail(error);
+      throw second;
+    });
+    job.notify(error.message);
+  }
+}
+
+function factsOf({ job, due }: Pending, reader: Reader, capturedAt: Date): CaptureFacts {
+  const { backfill, retake = false } = job.options;
+  const lagSeconds = reader.replica?.lagSeconds;
+  return {
+    slot: due as Slot,
+    capturedAt: capturedAt.toISOString(),
+    lagSeconds,
+    backfill: backfill !== undefined,
+    retake,
+  };
+}
+
+/** Captures the due tables of one source, at one point in time. A table that fails does not stop the next. */
+export async function captureSource(
+  operation: Operation,
+  name: string,
+  all: Pending[],
+  health: WarehouseHealth,
+): Promise<void> {
+  const settle = async (pending: Pending, work: () => Promise<unknown>): Promise<void> => {
+    try {
+      await work();
+    } catch (error) {
+      if (sourceFailed(error)) throw error;
+      pending.due = undefined;
+      pending.job.fail(error, "failed");
+    }
+  };
+  const remaining = (): Pending[] => all.filter((pending) => pending.due);
+  try {
+    await operation.sources.attempt(name, async (endpoint, choosy) => {
+      const tables = new Map<Pending, SourceTable>();
+      for (const pending of remaining()) {
+        await settle(pending, async () => tables.set(pending, await endpoint.describe(pending.job.config)));
+      }
+      if (tables.size === 0) return;
+      const { source } = endpoint;
+      const reader = await source.open([...tables.values()], { irreplaceable: true });
+      const capturedAt = operation.now();
+      try {
+        const lag = reader.replica?.lagSeconds ?? 0;
+        if (choosy && lag > MAX_LAG_SECONDS) {
+          throw new KakehiError("source", `the replica is ${Math.round(lag)} s behind.`, {
+            transient: true,
+            failover: true,
+          });
+        }
+        for (const [pending, table] of tables) {
+          const opened = { table, reader, dialect: source.dialect };
+          await settle(pending, () => captureTable(pending, factsOf(pending, reader, capturedAt), opened, health));
+          pending.due = undefined;
+        }
+      } finally {
+        await reader.close();
+      }
+    });
+  } catch (error) {
+    for (const { job } of remaining()) job.fail(error, "failed");
+  }
+}

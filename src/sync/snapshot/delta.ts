@@ -1,0 +1,172 @@
+import { KakehiError } from "../../errors.ts";
+import type { Relation } from "../../model/names.ts";
+import type { Slot } from "../../model/slots.ts";
+import type { Column } from "../../model/types.ts";
+import { LEDGER } from "../../state/ledger.ts";
+import { alterTable } from "../alter.ts";
+import { findFresh, findGone, keyInSql } from "../diff/changes.ts";
+import { findSuspects, type Sides, suspectAll } from "../diff/suspects.ts";
+import type { Feed } from "../feed.ts";
+import { guardKeys } from "../guards.ts";
+import { isReshaped, type Shape } from "../shape.ts";
+import type { Unit } from "../unit.ts";
+import { type History, type Layout, slotSql, slotType, type Written } from "./layout.ts";
+
+/** The end of a version that is still current. A plain value keeps the view's join a simple range. */
+const OPEN_END: Slot = "9999-12-31";
+
+/** A day's changes touch most buckets of the usual size, and listing those costs more than smaller buckets do. */
+const BUCKET_ROWS = 24;
+
+export const versionsTable = (unit: Unit): Relation => unit.object("history", "__versions");
+
+/** Writes one capture into the versions. It may lie after, between or on top of the kept slots. */
+class SlotWriter {
+  private readonly history: History;
+  private readonly shape: Shape;
+  private readonly feed: Feed;
+  private readonly table: string;
+  /** The slot and the next kept one, as SQL: the capture holds from the first until the second. */
+  private readonly from: string;
+  private readonly to: string;
+  private readonly isNewest: boolean;
+  private readonly covers: string;
+
+  constructor(history: History, slot: Slot, shape: Shape, feed: Feed) {
+    const next = history.kept.find((entry) => entry.slot > slot);
+    this.history = history;
+    this.shape = shape;
+    this.feed = feed;
+    this.table = history.unit.sql(versionsTable(history.unit));
+    this.from = slotSql(history, slot);
+    this.to = slotSql(history, next?.slot ?? OPEN_END);
+    this.isNewest = !next;
+    this.covers = `_valid_from <= ${this.from} AND _valid_to > ${this.from}`;
+  }
+
+  private insert(columns: readonly Column[], from: string, to: string, rows: string): Promise<number> {
+    const { unit } = this.history;
+    const names = unit.names(columns);
+    return unit.tx.execute(
+      `INSERT INTO ${this.table} (${names}, _valid_from, _valid_to) SELECT ${names}, ${from}, ${to} FROM ${rows}`,
+    );
+  }
+
+  async writeBaseline(): Promise<Omit<Written, "columns">> {
+    const { unit, every } = this.history;
+    const { columns, stored, key } = this.shape;
+    const staged = await unit.stage(columns, this.feed.rows());
+    await guardKeys(unit, staged.sql, key, this.feed.table);
+    const validity = ["_valid_from", "_valid_to"].map((name) => ({ name, type: slotType(every) }));
+    await unit.create(versionsTable(unit), [...stored, ...validity]);
+    await this.insert(columns, this.from, this.to, staged.sql);
+    return { rows: staged.rows, inserted: staged.rows };
+  }
+
+  /** Expired slots leave versions that start or end between two kept ones. Those edges move up to the later one. */
+  private async alignEdges(): Promise<void> {
+    for (const edge of ["_valid_from", "_valid_to"]) {
+      await this.history.unit.tx.execute(
+        `UPDATE ${this.table} SET ${edge} = ${this.to} WHERE ${edge} > ${this.from} AND ${edge} < ${this.to}`,
+      );
+    }
+  }
+
+  /** Cuts this slot out of the versions that `filter` finds. What they say of later slots stays true. */
+  private async close(filter: string): Promise<void> {
+    const found = `${this.covers} AND ${filter}`;
+    if (!this.isNewest)
+      await this.insert(
+        this.shape.stored,
+        this.to,
+        "_valid_to",
+        `${this.table} WHERE ${found} AND _valid_to > ${this.to}`,
+      );
+    await this.history.unit.tx.execute(`UPDATE ${this.table} SET _valid_to = ${this.from} WHERE ${found}`);
+  }
+
+  async writeChanges(slot: Slot): Promise<Omit<Written, "columns">> {
+    const { shape, feed } = this;
+    const { unit, kept } = this.history;
+    const stored = `(SELECT ${unit.names(shape.stored)} FROM ${this.table} WHERE ${this.covers})`;
+    const sides: Sides = { unit, feed, stored, key: shape.key, cursor: [], keepGone: false };
+    const absent = shape.stored.filter((column) => column.dropped);
+    const newest = kept.at(-1);
+    // Hashes cover the columns that are read, so they say nothing of one that the last capture had and this one lacks.
+    const comparable =
+      this.isNewest &&
+      !isReshaped(shape) &&
+      !absent.some(({ name }) => newest?.columns.some((had) => had.name === name));
+    const suspects = await (comparable
+      ? findSuspects(sides, { rows: newest?.rows ?? 0, bucketRows: BUCKET_ROWS })
+      : suspectAll(sides));
+    await alterTable(unit, versionsTable(unit), shape);
+    if (!this.isNewest) await this.alignEdges();
+
+    const gone = suspects && (await findGone(sides, suspects));
+    const fresh = suspects && (await findFresh(sides, suspects, gone, { absent }));
+    const alias = unit.dialect.quote(versionsTable(unit).name);
+    for (const filter of gone?.filters(alias) ?? []) await this.close(filter);
+    if (fresh?.updated) await this.close(keyInSql(unit, shape.key, alias, fresh.sql));
+    if (fresh) await this.insert(shape.columns, this.from, this.to, fresh.sql);
+    if (!this.isNewest || newest?.slot === slot)
+      await unit.tx.execute(`DELETE FROM ${this.table} WHERE _valid_from >= _valid_to`);
+    const rows = await unit.count(`${this.table} WHERE ${this.covers}`);
+    return { rows, inserted: fresh?.inserted, updated: fresh?.updated, deleted: gone?.rows };
+  }
+}
+
+/** The kept slots, from the ledger, with `slot` in its proper type. */
+function slotsSql({ unit, every }: History): string {
+  return `SELECT CAST(slot AS ${unit.dialect.typeName(slotType(every))}) AS slot, captured_at
+    FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
+}
+
+/** One table of row versions, each valid for a range of slots. */
+export const delta: Layout = {
+  async lost({ unit, kept }) {
+    return kept.length > 0 && !(await unit.tx.columnsOf(versionsTable(unit))) ? [...kept] : [];
+  },
+
+  async write(history, slot, shape, feed) {
+    if (shape.key.length === 0) {
+      const fix = "Set `key` to the columns that identify a row.";
+      throw new KakehiError(
+        "refused",
+        `the delta layout needs a key, and ${feed.table.label} has no primary key among the loaded columns. ${fix}`,
+      );
+    }
+    const writer = new SlotWriter(history, slot, shape, feed);
+    const written = await (history.kept.length === 0 ? writer.writeBaseline() : writer.writeChanges(slot));
+    return { ...written, columns: shape.columns.map(({ name, type }) => ({ name, type })) };
+  },
+
+  views(history) {
+    const { unit, columns } = history;
+    const select = `SELECT l.slot AS _slot, l.captured_at AS _captured_at, ${unit.names(columns, "v")}`;
+    const versions = `${unit.sql(versionsTable(unit))} AS v`;
+    return {
+      all: `${select} FROM (${slotsSql(history)}) AS l JOIN ${versions} ON v._valid_from <= l.slot AND l.slot < v._valid_to`,
+      latest: `${select} FROM (${slotsSql(history)} ORDER BY 1 DESC LIMIT 1) AS l CROSS JOIN ${versions}
+        WHERE v._valid_to = ${slotSql(history, OPEN_END)}`,
+    };
+  },
+
+  blocked: async () => undefined,
+
+  /**
+   * A version that no kept slot falls in goes. The others stay as they are, so the oldest kept slot becomes the
+   * baseline without a row being rewritten.
+   */
+  async remove(history, expired) {
+    const { unit, kept } = history;
+    const gaps = new Set(
+      expired.map((slot) => {
+        const next = kept.findIndex((entry) => entry.slot > slot);
+        const [before, after] = [kept[next - 1], kept[next]].map((entry) => entry && slotSql(history, entry.slot));
+        return `(${before ? `_valid_from > ${before} AND ` : ""}_valid_to <= ${after})`;
+      }),
+    );
+    await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${[...gaps].join(" OR ")}`);
+  },
+};

@@ -1,0 +1,50 @@
+import type { SnapshotConfig } from "../../config/tables.ts";
+import type { Counts } from "../../events.ts";
+import { timeText } from "../../model/clock.ts";
+import type { Period, Slot } from "../../model/slots.ts";
+import type { Column, ColumnType } from "../../model/types.ts";
+import type { LedgerEntry } from "../../state/ledger.ts";
+import type { StoredColumn } from "../../state/tables.ts";
+import type { Feed } from "../feed.ts";
+import type { Shape } from "../shape.ts";
+import type { Unit } from "../unit.ts";
+
+/** A snapshot table's history in the warehouse. */
+export interface History {
+  unit: Unit;
+  every: Period;
+  columns: readonly StoredColumn[];
+  /** The slots that it holds, oldest first. */
+  kept: readonly LedgerEntry[];
+}
+
+export interface Written extends Partial<Counts> {
+  /** The rows that the slot holds. */
+  rows: number;
+  /** The columns that the slot is stored with. */
+  columns: Column[];
+}
+
+/** A way to store slots. Every layout shows the same rows through its views. */
+export interface Layout {
+  /** The kept slots whose rows a user has dropped. */
+  lost(history: History): Promise<LedgerEntry[]>;
+  /** Stores a capture as `slot`, in place of what that slot holds. `history` is as it was before. */
+  write(history: History, slot: Slot, shape: Shape, feed: Feed): Promise<Written>;
+  /** The SELECT behind the view of every slot, and that behind the view of the newest. */
+  views(history: History): { all: string; latest: string };
+  /** Why an expired slot cannot be removed yet, if so. */
+  blocked(history: History, slot: Slot): Promise<string | undefined>;
+  /** Removes what only the `expired` slots needed. `history` and its views no longer have them. */
+  remove(history: History, expired: readonly Slot[]): Promise<void>;
+}
+
+export type LayoutName = SnapshotConfig["layout"];
+
+export const INSTANT: ColumnType = { kind: "timestamptz" };
+
+export const slotType = (every: Period): ColumnType => (every === "hour" ? INSTANT : { kind: "date" });
+
+export function slotSql({ unit, every }: History, slot: Slot): string {
+  return unit.dialect.literal(timeText(Date.parse(slot), slotType(every)), slotType(every));
+}

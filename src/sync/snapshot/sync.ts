@@ -1,0 +1,162 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { SnapshotConfig } from "../../config/tables.ts";
+import { hasCode, KakehiError } from "../../errors.ts";
+import { Misfit } from "../../formats/misfit.ts";
+import { dueSlot, newestOpenedSlot, parseSlot, type Slot } from "../../model/slots.ts";
+import type { SpooledCapture, SpoolListing } from "../../spool/spool.ts";
+import { loadedAmong } from "../../state/ledger.ts";
+import { readStates } from "../../state/tables.ts";
+import type { Job, SyncOptions } from "../job.ts";
+import type { Operation } from "../operation.ts";
+import { retrying } from "../sources.ts";
+import { captureSource, type Pending } from "./capture.ts";
+import { expireSlots, guardHistory, loadCapture } from "./history.ts";
+import { reopenCapture } from "./spooling.ts";
+
+/** How long a capture waits to hear from the warehouse whether it is needed. */
+const LEDGER_WAIT_MS = 1500;
+
+/** The slot that a run is to capture now, if any. */
+export function slotToCapture(
+  { name, calendar }: SnapshotConfig,
+  { backfill }: SyncOptions,
+  now: Date,
+): Slot | undefined {
+  if (backfill === undefined) return dueSlot(now, calendar);
+  const slot = parseSlot(backfill, calendar);
+  const example = { hour: "2026-03-01T14:00", day: "2026-03-01", month: "2026-03" }[calendar.every];
+  if (!slot)
+    throw new KakehiError("config", `--backfill ${backfill} names no slot of ${name}. Write it like ${example}.`);
+  if (slot <= newestOpenedSlot(now, calendar)) return slot;
+  throw new KakehiError(
+    "config",
+    `--backfill ${backfill} is not in the past for ${name}. Give a slot whose time has come.`,
+  );
+}
+
+/** Takes off the list what the ledger already has. False where the warehouse does not say in time. */
+async function consultLedger(operation: Operation, all: readonly Pending[]): Promise<boolean> {
+  const slots = all.flatMap(({ due }) => due ?? []);
+  if (slots.length === 0) return true;
+  const asking = operation.withStore(async (store) => ({
+    loaded: await loadedAmong(store, slots),
+    states: await readStates(store),
+  }));
+  const waiting = new AbortController();
+  // Loading the engine's code is no sign of trouble with the warehouse, so the wait starts after it.
+  await operation.warehouse().catch(() => {});
+  const answer = await Promise.race([asking, sleep(LEDGER_WAIT_MS, undefined, waiting)]).catch(() => undefined);
+  waiting.abort();
+  for (const pending of answer ? all : []) {
+    const { job, due } = pending;
+    const state = answer?.states.find(({ name }) => name === job.config.name);
+    try {
+      if (state) guardHistory(state, job.config);
+    } catch (error) {
+      job.fail(error);
+      // A capture under another layout loads once the config is set back. One of another period never could.
+      if (state?.every !== job.config.calendar.every) pending.due = undefined;
+    }
+    const entry = answer?.loaded.find(({ table, slot }) => table === job.config.name && slot === due);
+    if (entry && (entry.kept || job.options.backfill === undefined)) skipCaptured(pending);
+  }
+  return answer !== undefined;
+}
+
+function skipCaptured(pending: Pending): void {
+  const { job, due } = pending;
+  if (job.options.retake || !due) return;
+  if (job.options.backfill !== undefined) job.notify(`slot ${due} already has a capture. Add --retake to replace it.`);
+  pending.due = undefined;
+}
+
+/** Phase one of a run: captures what is due, into the warehouse or into the spool. */
+export async function captureDue(
+  operation: Operation,
+  jobs: readonly Job<SnapshotConfig>[],
+  listing: SpoolListing,
+): Promise<Pending[]> {
+  const all = jobs.map((job): Pending => {
+    const { config, options, result } = job;
+    const spooled = listing.captures.filter(({ manifest }) => manifest.table.name === config.name);
+    const pending = {
+      job,
+      due: config.unlisted ? undefined : slotToCapture(config, options, job.startedAt),
+      spooled,
+      loaded: false,
+    };
+    result.slot = pending.due;
+    if (spooled.some(({ manifest }) => manifest.slot === pending.due)) skipCaptured(pending);
+    for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
+    return pending;
+  });
+  const health = { answers: await consultLedger(operation, all) };
+  const due = all.filter((pending) => pending.due);
+  const sources = [...new Set(due.map(({ job }) => job.config.source))];
+  const captures = sources.map((name) =>
+    captureSource(
+      operation,
+      name,
+      due.filter(({ job }) => job.config.source === name),
+      health,
+    ),
+  );
+  await Promise.allSettled(captures);
+  operation.signal.throwIfAborted();
+  return all;
+}
+
+async function loadSpooled(pending: Pending, capture: SpooledCapture): Promise<void> {
+  const { job } = pending;
+  const { spool, signal } = job.operation;
+  await job.operation.ready();
+  const loaded = await retrying(() => loadCapture(job, reopenCapture(spool, capture)), signal);
+  pending.loaded ||= loaded && !capture.manifest.backfill;
+  await spool.remove(capture);
+}
+
+/** Phase two, for one table: loads its spool oldest first, then applies `retention`. */
+export async function settleSnapshots(pending: Pending): Promise<void> {
+  const { job } = pending;
+  const { operation, config, options } = job;
+  // A backfill changes no other slot.
+  const waiting = pending.spooled.filter(
+    ({ manifest }) => options.backfill === undefined || manifest.slot === job.result.slot,
+  );
+  const stuck = new Map<SpooledCapture, unknown>();
+  for (const capture of waiting) {
+    try {
+      await loadSpooled(pending, capture);
+      // A retake also takes the place of the slot's earlier captures that could not be loaded.
+      for (const earlier of capture.manifest.retake ? stuck.keys() : []) {
+        if (earlier.manifest.slot === capture.manifest.slot && stuck.delete(earlier))
+          await operation.spool.remove(earlier);
+      }
+    } catch (error) {
+      operation.signal.throwIfAborted();
+      stuck.set(capture, error);
+    }
+  }
+  for (const error of new Set(stuck.values())) {
+    const captures = [...stuck.keys()].filter((capture) => stuck.get(capture) === error);
+    const [first] = captures as [SpooledCapture];
+    const kept =
+      captures.length > 1
+        ? `${captures.length} captures from ${first.manifest.slot} on are`
+        : `The capture of ${first.manifest.slot} is`;
+    const where = ` ${kept} kept in the spool (${operation.spool.locate(first)}) for a later run to load.`;
+    if (hasCode(error, "spool")) job.fail(error);
+    else job.fail(error, hasCode(error, "refused", "data") && !(error instanceof Misfit) ? "failed" : "spooled", where);
+  }
+  if (options.backfill !== undefined || config.unlisted || !(pending.loaded || options.allowShrink)) return;
+  try {
+    const expired = await retrying(() => expireSlots(job), operation.signal);
+    if (expired.length > 0) job.changed();
+    if (expired.length > 0)
+      job.notify(
+        `expired ${expired.length > 3 ? `${expired.length} slots` : expired.map(({ slot }) => slot).join(", ")}.`,
+      );
+  } catch (error) {
+    job.fail(error, "failed", pending.loaded ? " The new capture has been loaded." : "");
+  }
+}

@@ -1,0 +1,102 @@
+import { randomBytes } from "node:crypto";
+import type { Schemas } from "../config/load.ts";
+import type { LoadOptions, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
+import { KakehiError } from "../errors.ts";
+import type { Parts } from "../formats/part.ts";
+import { fitName, type Relation, relationLabel } from "../model/names.ts";
+import type { Column } from "../model/types.ts";
+import { createTableSql, type Store } from "../state/store.ts";
+
+/** A table in the staging layer. */
+export interface Staged {
+  sql: string;
+  rows: number;
+}
+
+/**
+ * A unit of work: one transaction on one table, under that table's lease. Its staging tables are made and dropped
+ * inside the transaction, so that no crash can leave one behind.
+ */
+export class Unit implements Store {
+  readonly tx: Transaction;
+  readonly dialect: WarehouseDialect;
+  readonly schemas: Schemas;
+  readonly table: string;
+  private readonly scratch: string[] = [];
+
+  constructor({ tx, dialect, schemas }: Store, table: string) {
+    this.tx = tx;
+    this.dialect = dialect;
+    this.schemas = schemas;
+    this.table = table;
+  }
+
+  /** The table's object in the original or the history schema. */
+  object(layer: "original" | "history", suffix = ""): Relation {
+    return { schema: this.schemas[layer], name: fitName(this.table, suffix, this.dialect.maxIdentifierBytes) };
+  }
+
+  sql(relation: Relation): string {
+    return this.dialect.relation(relation);
+  }
+
+  /** `"a", "b"`, or `alias."a", alias."b"`. */
+  names(columns: readonly Column[], alias?: string): string {
+    return columns.map(({ name }) => (alias ? `${alias}.` : "") + this.dialect.quote(name)).join(", ");
+  }
+
+  async count(from: string): Promise<number> {
+    return Number((await this.tx.query(`SELECT count(*) FROM ${from}`))[0]?.[0]);
+  }
+
+  /** Refuses a name that something which kakehi did not make has taken. */
+  async claim(relation: Relation): Promise<void> {
+    if (!(await this.tx.columnsOf(relation))) return;
+    throw new KakehiError(
+      "refused",
+      `${relationLabel(relation)} already exists, and kakehi did not make it for this table, so it is left alone. ` +
+        "Rename or drop it, or give the table another name in the config (with `from:` naming the source table).",
+    );
+  }
+
+  async create(relation: Relation, columns: readonly Column[]): Promise<void> {
+    await this.claim(relation);
+    await this.tx.execute(createTableSql(this.dialect, this.sql(relation), columns));
+  }
+
+  /** Returns the number of rows loaded. */
+  async load(relation: Relation, columns: readonly Column[], parts: Parts, options?: LoadOptions): Promise<number> {
+    let rows = 0;
+    async function* counted(): Parts {
+      for await (const part of parts) {
+        rows += part.rows;
+        yield part;
+      }
+    }
+    await this.tx.load(relation, columns, counted(), options);
+    return rows;
+  }
+
+  private newScratch(): Relation {
+    const relation = { schema: this.schemas.staging, name: `stage_${randomBytes(8).toString("hex")}` };
+    this.scratch.push(this.sql(relation));
+    return relation;
+  }
+
+  async stage(columns: readonly Column[], parts: Parts): Promise<Staged> {
+    const relation = this.newScratch();
+    await this.tx.execute(createTableSql(this.dialect, this.sql(relation), columns, this.dialect.scratchTable));
+    return { sql: this.sql(relation), rows: await this.load(relation, columns, parts, { fresh: true, analyze: true }) };
+  }
+
+  /** Stages the result of a SELECT. */
+  async derive(select: string): Promise<Staged> {
+    const sql = this.sql(this.newScratch());
+    return { sql, rows: await this.tx.execute(`CREATE ${this.dialect.scratchTable} ${sql} AS ${select}`) };
+  }
+
+  async dropScratch(): Promise<void> {
+    const drops = this.scratch.splice(0).map((table) => `DROP TABLE ${table}`);
+    if (drops.length > 0) await this.tx.execute(drops.join("; "));
+  }
+}

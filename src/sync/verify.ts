@@ -1,0 +1,99 @@
+import type { IncrementalConfig } from "../config/tables.ts";
+import { KakehiError } from "../errors.ts";
+import type { TextRow } from "../formats/misfit.ts";
+import { writeState } from "../state/tables.ts";
+import { differsSql, type Fresh, findFresh, findGone, IS_NEW, sameKeySql } from "./diff/changes.ts";
+import { findKeylessChanges } from "./diff/keyless.ts";
+import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
+import { keyRow, keyTextSql } from "./guards.ts";
+import { cursorColumns } from "./incremental/cursor.ts";
+import { RECONCILE_BUCKET_ROWS } from "./incremental/sync.ts";
+import { Merge } from "./merge.ts";
+import type { Pairing } from "./pairing.ts";
+import { isReshaped } from "./shape.ts";
+
+export interface Sample {
+  kind: "missing" | "extra" | "changed";
+  /** The row's key, or its first columns where it has none. */
+  key: TextRow;
+  /** For a changed row: the columns that differ. */
+  columns?: string[];
+}
+
+export interface Differences {
+  /** In the source and not in the warehouse. */
+  missing: number;
+  /** In the warehouse and not in the source. */
+  extra: number;
+  changed: number;
+  repaired: number;
+  samples: Sample[];
+}
+
+export const noDifferences = (): Differences => ({ missing: 0, extra: 0, changed: 0, repaired: 0, samples: [] });
+
+const SAMPLES_PER_KIND = 5;
+
+async function sampleRows({ unit, key, feed }: Sides, kind: Sample["kind"], rows: string): Promise<Sample[]> {
+  const shown = key.length > 0 ? key : feed.columns.slice(0, 3);
+  const order = key.length > 0 ? unit.names(key, "s") : "1";
+  const found = await unit.tx.query(
+    `SELECT ${keyTextSql(unit, shown, "s.")} FROM ${rows} ORDER BY ${order} LIMIT ${SAMPLES_PER_KIND}`,
+  );
+  return found.map((values) => ({ kind, key: keyRow(shown, values) }));
+}
+
+async function sampleChanged({ unit, key, feed }: Sides, { stored }: Suspects, fresh: Fresh): Promise<Sample[]> {
+  const flags = feed.columns.map((column) => `CASE WHEN ${differsSql(unit.dialect, column)} THEN 1 ELSE 0 END`);
+  const found = await unit.tx.query(
+    `SELECT ${unit.dialect.hashing.concat(flags)}, ${keyTextSql(unit, key, "s.")}
+     FROM ${fresh.sql} AS s JOIN ${stored} AS t ON ${sameKeySql(unit, key, "s", "t")} WHERE ${IS_NEW} = 0
+     ORDER BY ${unit.names(key, "s")} LIMIT ${SAMPLES_PER_KIND}`,
+  );
+  return found.map(([differs, ...values]) => ({
+    kind: "changed",
+    key: keyRow(key, values),
+    columns: feed.columns.filter((_, index) => differs?.[index] === "1").map(({ name }) => name),
+  }));
+}
+
+/** Compares a table's values with its source's, and with `repair` mends what differs. */
+export async function verifyTable(pairing: Pairing, repair: boolean): Promise<Differences> {
+  const { job, unit, target, state, shape } = pairing;
+  if (!state || state.loading)
+    throw new KakehiError("refused", "the table has not been loaded yet. Run `kakehi run` first.");
+  if (isReshaped(shape)) {
+    throw new KakehiError("refused", "the table's columns are no longer those of its source. Run `kakehi run` first.");
+  }
+  const merge = new Merge(
+    pairing,
+    job.config.mode === "incremental" ? cursorColumns(pairing as Pairing<IncrementalConfig>) : [],
+  );
+  const { sides } = merge;
+  const suspects = await findSuspects(sides, { rows: state.rows, bucketRows: RECONCILE_BUCKET_ROWS });
+  const found = noDifferences();
+  if (suspects) {
+    const keyless = shape.key.length === 0 ? await findKeylessChanges(sides, suspects) : undefined;
+    const gone = keyless ? undefined : await findGone(sides, suspects);
+    const fresh = keyless ? keyless.fresh : await findFresh(sides, suspects, gone);
+    const extra = keyless?.gone ?? gone;
+    found.missing = (fresh?.inserted ?? 0) - (gone?.doubled ?? 0);
+    found.extra = (extra?.rows ?? 0) - (gone?.doubled ?? 0);
+    found.changed = fresh?.updated ?? 0;
+    if (fresh && found.missing > 0)
+      found.samples.push(...(await sampleRows(sides, "missing", `${fresh.sql} AS s WHERE ${IS_NEW} = 1`)));
+    if (extra && found.extra > 0) found.samples.push(...(await sampleRows(sides, "extra", `${extra.sql} AS s`)));
+    if (fresh && found.changed > 0) found.samples.push(...(await sampleChanged(sides, suspects, fresh)));
+    if (repair) {
+      await merge.remove(gone, suspects.staged.rows);
+      await (keyless ? merge.writeKeyless(keyless) : merge.write(fresh));
+      found.repaired = found.missing + found.extra + found.changed;
+    }
+  }
+  if (repair) {
+    const { archive, reader, now } = pairing;
+    const rows = await unit.count(unit.sql(target));
+    await writeState(unit, { ...state, archive, rows, reconciledAt: now, position: reader.position });
+  }
+  return found;
+}
