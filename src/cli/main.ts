@@ -1,0 +1,79 @@
+#!/usr/bin/env node
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import type { Invocation } from "./invocation.ts";
+
+// This file loads nothing else until a command is chosen, which keeps --help as quick as Node itself.
+type Handler<Flags> = (invocation: Invocation<Flags>) => Promise<boolean>;
+
+const program = new Command("kakehi")
+  .description("Keeps a data warehouse in step with source databases.")
+  .version(createRequire(import.meta.url)("kakehi/package.json").version)
+  .option("-c, --config <file>", "the config file", "kakehi.yaml")
+  .option("--json", "print the result as JSON")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("Run `kakehi --help` for the commands, or `kakehi COMMAND --help` for one command's options.")
+  .exitOverride();
+
+function command<Flags>(usage: string, description: string, load: () => Promise<{ main: Handler<Flags> }>): Command {
+  return program
+    .command(usage)
+    .description(description)
+    .action(async function (this: Command) {
+      const [{ invoke }, { main }] = await Promise.all([import("./invocation.ts"), load()]);
+      process.exitCode = await invoke(main, this.optsWithGlobals(), this.args);
+    });
+}
+
+const commaList = (value: string, before: string[] = []): string[] => [
+  ...before,
+  ...value.split(",").map((item) => item.trim()),
+];
+
+function selecting(base: Command): Command {
+  return base
+    .option("-s, --select <tables...>", "only these tables: names, globs or tag:NAME", commaList)
+    .option("--exclude <tables...>", "all but these tables", commaList);
+}
+
+const ALLOW_SHRINK = ["--allow-shrink", "go ahead even where most of a table's rows or slots would go"] as const;
+
+command("demo [dir]", "play three weeks of a small shop through all three modes", () => import("./demo.ts"));
+
+command("init", "inspect a source and write a config for it", () => import("./init.ts"))
+  .requiredOption("--source <url>", "postgres://… or sqlite:FILE")
+  .option("--warehouse <url>", "duckdb:FILE or postgres://… (default: duckdb:warehouse.duckdb)");
+
+selecting(command("run", "sync once", () => import("./run.ts")))
+  .option("--full-refresh", "read incremental tables whole, and take the source's column types")
+  .option(...ALLOW_SHRINK)
+  .option("--retake", "capture the slot again, in place of its first capture")
+  .option("--backfill <slot>", "file the source as it stands under a past slot, such as 2026-03-01");
+
+command("copy", "replace tables once, with no config file", () => import("./copy.ts"))
+  .requiredOption("--from <url>", "the source")
+  .requiredOption("--table <tables...>", "names or globs", commaList)
+  .option("--to <url>", "the warehouse (default: duckdb:warehouse.duckdb)")
+  .option(...ALLOW_SHRINK);
+
+selecting(command("verify", "compare the warehouse's values with the source's", () => import("./verify.ts")))
+  .option("--repair", "mend the differences")
+  .option(...ALLOW_SHRINK);
+
+selecting(command("compact", "apply retention now and give space back", () => import("./compact.ts"))).option(
+  ...ALLOW_SHRINK,
+);
+
+selecting(command("status", "show freshness, last results and the snapshot calendar", () => import("./status.ts")));
+
+command("query <sql>", "read the warehouse", () => import("./query.ts")).option("--csv", "print the result as CSV");
+
+// A reader that has seen enough, such as `head`, is no failure.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => {
+  if (error.code !== "EPIPE") throw error;
+});
+
+await program.parseAsync().catch((error) => {
+  if (!(error instanceof CommanderError)) throw error;
+  process.exitCode = error.exitCode === 0 ? 0 : 2;
+});

@@ -1,0 +1,15 @@
+export type { ConfigInput } from "./config/schema.ts";
+export type { Mode } from "./config/tables.ts";
+export { type DemoOptions, type DemoResult, demo } from "./demo/demo.ts";
+export type { QueryResult, QueryValue } from "./engines/warehouse.ts";
+export { type ErrorCode, KakehiError } from "./errors.ts";
+export type { Counts, KakehiEvent, Report, RunResult, RunStatus, TableOutcome } from "./events.ts";
+export { type CopyOptions, copy, type Kakehi, type OpenOptions, open } from "./kakehi.ts";
+export type { CompactOptions, CompactResult } from "./operations/compact.ts";
+export { type InitOptions, type InitResult, init } from "./operations/init/init.ts";
+export type { RunOptions } from "./operations/run.ts";
+export type { Selection } from "./operations/select.ts";
+export type { SlotStatus, TableStatus } from "./operations/status.ts";
+export type { VerifyOptions, VerifyResult } from "./operations/verify.ts";
+export type { OperationOptions } from "./sync/operation.ts";
+export type { Sample } from "./sync/verify.ts";

@@ -1,0 +1,117 @@
+import { type Config, loadConfig, resolveConfig } from "./config/load.ts";
+import type { ConfigInput } from "./config/schema.ts";
+import type { QueryResult } from "./engines/warehouse.ts";
+import { KakehiError } from "./errors.ts";
+import type { Report, RunResult } from "./events.ts";
+import { isGlob } from "./model/globs.ts";
+import { type CompactOptions, type CompactResult, compact } from "./operations/compact.ts";
+import { type RunOptions, run } from "./operations/run.ts";
+import type { Selection } from "./operations/select.ts";
+import { status, type TableStatus } from "./operations/status.ts";
+import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.ts";
+import { Operation, type OperationOptions } from "./sync/operation.ts";
+
+export interface OpenOptions extends OperationOptions {
+  /** For a config given as a value: the folder that its paths are relative to. Default: the working directory. */
+  folder?: string;
+}
+
+/**
+ * A checked config, and what can be done with it. Each call connects, works and disconnects, so nothing is held
+ * between calls. A table's failure is in the report; a call rejects only where nothing could be tried, or on abort.
+ */
+export class Kakehi {
+  private readonly config: Config;
+  private readonly defaults: OperationOptions;
+  private readonly closing = new AbortController();
+  private readonly active = new Set<Promise<unknown>>();
+
+  constructor(config: Config, defaults: OperationOptions) {
+    this.config = config;
+    this.defaults = defaults;
+  }
+
+  private async perform<T>(
+    options: OperationOptions,
+    readOnly: boolean,
+    work: (operation: Operation) => Promise<T>,
+  ): Promise<T> {
+    const signal = AbortSignal.any(
+      [this.closing.signal, this.defaults.signal, options.signal].filter((each) => each !== undefined),
+    );
+    signal.throwIfAborted();
+    const operation = new Operation(this.config, { ...this.defaults, ...options, signal, readOnly });
+    const result = work(operation).finally(() => operation.close());
+    this.active.add(result);
+    try {
+      return await result;
+    } catch (error) {
+      if (error instanceof KakehiError) error.message = this.config.redact(error.message);
+      throw error;
+    } finally {
+      this.active.delete(result);
+    }
+  }
+
+  /** Syncs once: due snapshots first, then the spool, then the other tables. */
+  run(options: RunOptions & OperationOptions = {}): Promise<Report<RunResult>> {
+    return this.perform(options, false, (operation) => run(operation, options));
+  }
+
+  /** Compares the values of replace and incremental tables with their source's. */
+  verify(options: VerifyOptions & OperationOptions = {}): Promise<Report<VerifyResult>> {
+    return this.perform(options, false, (operation) => verify(operation, options));
+  }
+
+  /** Applies `retention` now, and gives space back. */
+  compact(options: CompactOptions & OperationOptions = {}): Promise<Report<CompactResult>> {
+    return this.perform(options, false, (operation) => compact(operation, options));
+  }
+
+  /** Freshness, last results and snapshot slots. It reads no source and writes nothing. */
+  status(options: Selection & OperationOptions = {}): Promise<Report<TableStatus>> {
+    return this.perform(options, true, (operation) => status(operation, options));
+  }
+
+  /** Runs one read-only statement on the warehouse. The whole result is held in memory. */
+  query(sql: string, options: OperationOptions = {}): Promise<QueryResult> {
+    return this.perform(options, true, async (operation) => {
+      const warehouse = await operation.warehouse();
+      if ((await warehouse.exists?.()) !== false) return warehouse.read(sql);
+      throw new KakehiError("unreachable", "the warehouse does not exist yet. Run `kakehi run` first.");
+    });
+  }
+
+  /** Aborts the calls under way, and waits until they have rolled back. */
+  async close(): Promise<void> {
+    this.closing.abort(new KakehiError("config", "this Kakehi has been closed. Call open() again."));
+    await Promise.allSettled(this.active);
+  }
+}
+
+/** Reads and checks a config: the path of a `kakehi.yaml`, or its contents as a value. */
+export async function open(config: string | ConfigInput = "kakehi.yaml", options: OpenOptions = {}): Promise<Kakehi> {
+  return new Kakehi(
+    typeof config === "string" ? loadConfig(config) : resolveConfig(config, options.folder ?? process.cwd()),
+    options,
+  );
+}
+
+export interface CopyOptions extends OperationOptions, Pick<RunOptions, "allowShrink"> {
+  from: string;
+  /** Source tables, each as `name` or `schema.name`, or a glob. */
+  table: string | string[];
+  /** Default: warehouse.duckdb in the working directory. */
+  to?: string;
+}
+
+/** A one-off replace, with no config file. */
+export async function copy(options: CopyOptions): Promise<Report<RunResult>> {
+  const entry = (from: string) =>
+    isGlob(from)
+      ? [from, { mode: "replace" }]
+      : [from.replaceAll('"', "").replace(/^[^.]*\./, ""), { mode: "replace", from }];
+  const tables = Object.fromEntries([options.table].flat().map(entry));
+  const kakehi = await open({ warehouse: options.to, sources: { from: options.from }, tables });
+  return kakehi.run(options);
+}

@@ -1,0 +1,42 @@
+import type { Report, TableOutcome } from "../events.ts";
+import { Job } from "../sync/job.ts";
+import type { Operation } from "../sync/operation.ts";
+import { withPairing } from "../sync/pairing.ts";
+import { type Differences, noDifferences, verifyTable } from "../sync/verify.ts";
+import { eachTable } from "./each.ts";
+import { expandFromSource, type Selection, selectTables } from "./select.ts";
+
+export interface VerifyOptions extends Selection {
+  /** Mend the differences. */
+  repair?: boolean;
+  allowShrink?: boolean;
+}
+
+export interface VerifyResult extends TableOutcome, Differences {
+  /** Received from the source. */
+  bytes: number;
+}
+
+export const isEqual = (result: VerifyResult): boolean =>
+  !result.error && result.missing + result.extra + result.changed === result.repaired;
+
+export async function verify(operation: Operation, options: VerifyOptions): Promise<Report<VerifyResult>> {
+  const { tables, unexpanded } = await selectTables(operation, options, expandFromSource(operation));
+  const mirrors = tables.filter((table) => table.mode !== "snapshot");
+  operation.sources.expected.push(...mirrors);
+  const repair = options.repair ?? false;
+  const results = await eachTable(operation, mirrors, async (config): Promise<VerifyResult> => {
+    const job = new Job(operation, config, { allowShrink: options.allowShrink });
+    const checked = withPairing(job, async (pairing) => ({ found: await verifyTable(pairing, repair) }), {
+      discard: !repair,
+    });
+    const outcome = await checked.catch((error) => job.fail(error));
+    operation.emit({ type: "end", table: config.name });
+    const { table, mode, bytes, error } = job.result;
+    return { table, mode, ...(outcome?.found ?? noDifferences()), bytes, error };
+  });
+  for (const { glob, error } of unexpanded) {
+    results.push({ table: glob.name, mode: glob.mode, ...noDifferences(), bytes: 0, error: operation.explain(error) });
+  }
+  return { ok: results.every(isEqual), tables: results };
+}
