@@ -33,15 +33,15 @@ function inZone(ms: number, timezone: string): DateTime {
 
 function periodStart(ms: number, { every, timezone }: Calendar): DateTime {
   const time = inZone(ms, timezone);
-  // Local arithmetic would merge the hour that repeats when daylight saving ends.
-  if (every === "hour")
-    return time.minus({ minutes: time.minute, seconds: time.second, milliseconds: time.millisecond });
-  return time.startOf(every);
+  if (every !== "hour") return time.startOf(every);
+  // Hours keep January's phase all year, so that none repeats or is cut short when daylight saving moves the clock.
+  const phase = time.startOf("year").offset * 60_000;
+  return inZone(Math.floor((ms + phase) / HOUR_MS) * HOUR_MS - phase, timezone);
 }
 
 function nextStart(start: DateTime, calendar: Calendar): DateTime {
-  // An hour and a half lands in the next period even where daylight saving moves the clock by 30 minutes.
-  const later = calendar.every === "hour" ? start.plus(1.5 * HOUR_MS) : start.plus({ [calendar.every]: 1, hours: 12 });
+  // Noon lies in the next day even where daylight saving skips or repeats midnight.
+  const later = calendar.every === "hour" ? start.plus(HOUR_MS) : start.plus({ [calendar.every]: 1, hours: 12 });
   return periodStart(later.toMillis(), calendar);
 }
 
