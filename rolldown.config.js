@@ -1,11 +1,11 @@
 import { defineConfig } from "rolldown";
 import license from "rollup-plugin-license";
 
-// Bundling cuts start-up to a third. Only packages with native code stay outside.
+// Bundling cuts start-up to a third. Packages with native code stay outside, and so does the AWS SDK, for its size.
 export default defineConfig({
   input: { cli: "src/cli/main.ts", index: "src/index.ts" },
   platform: "node",
-  external: ["@duckdb/node-api", "@photostructure/sqlite", "pg-native"],
+  external: ["@duckdb/node-api", "@photostructure/sqlite", "pg-native", "ssh2", /^@aws-sdk\//],
   output: { dir: "dist", chunkFileNames: "chunks/[name]-[hash].js", cleanDir: true },
   plugins: [license({ thirdParty: { output: "dist/THIRD-PARTY-LICENSES.txt" } })],
 });

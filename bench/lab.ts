@@ -1,26 +1,17 @@
 import { execFileSync, spawnSync } from "node:child_process";
-import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { stringify } from "yaml";
-import { providePostgres, provideProgram } from "../test/support/programs.ts";
+import { providePostgres, provideProgram, providePython } from "../test/support/programs.ts";
 import { runOnPostgres, startPostgres } from "../test/support/servers.ts";
 
 export const inRepository = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 
-const PEERS = inRepository(".cache/peers");
+const PEERS = providePython("peers", new URL("peers/requirements.txt", import.meta.url));
 
-function providePeers() {
-  const [wanted, installed] = [inRepository("bench/peers/requirements.txt"), join(PEERS, "installed.txt")];
-  if (existsSync(installed) && readFileSync(installed).equals(readFileSync(wanted))) return;
-  console.log(`Installing the peers from PyPI into ${PEERS}.`);
-  execFileSync("python3", ["-m", "venv", PEERS]);
-  execFileSync(join(PEERS, "bin/pip"), ["install", "-r", wanted], { stdio: "pipe" });
-  writeFileSync(installed, readFileSync(wanted));
-}
-
-export const peer = (program) => join(PEERS, "bin", program);
+export const peer = (program) => join(PEERS, program);
 
 /** A checksum of the orders' values that every engine, and every tool's choice of types, computes alike. */
 function checksumSql(table, duckdb) {
@@ -32,7 +23,6 @@ function checksumSql(table, duckdb) {
 
 /** A throwaway PostgreSQL with default settings, which serves as source and warehouse, and a folder to work in. */
 export async function openLab() {
-  providePeers();
   const time = join(provideProgram({ program: "time", debian: ["time"], conda: "time" }), "time");
   const bin = providePostgres();
   const server = await startPostgres(bin, { settings: {} });

@@ -5,8 +5,10 @@
  * - `data`: a value or a key in the source cannot be loaded as it is.
  * - `refused`: the work would lose data, or touch what kakehi did not make.
  * - `source`, `warehouse`, `spool`: any other failure on that side, such as a connection that broke.
+ * - `storage`: a call to S3 failed.
  */
-export type ErrorCode = "config" | "unreachable" | "locked" | "data" | "refused" | "source" | "warehouse" | "spool";
+export type ErrorCode =
+  "config" | "unreachable" | "locked" | "data" | "refused" | "source" | "warehouse" | "spool" | "storage";
 
 export interface ErrorDetails {
   cause?: unknown;

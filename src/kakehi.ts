@@ -9,6 +9,7 @@ import { type RunOptions, run } from "./operations/run.ts";
 import type { Selection } from "./operations/select.ts";
 import { status, type TableStatus } from "./operations/status.ts";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.ts";
+import { eitherSignal } from "./signals.ts";
 import { Operation, type OperationOptions } from "./sync/operation.ts";
 
 export interface OpenOptions extends OperationOptions {
@@ -36,9 +37,7 @@ export class Kakehi {
     readOnly: boolean,
     work: (operation: Operation) => Promise<T>,
   ): Promise<T> {
-    const signal = AbortSignal.any(
-      [this.closing.signal, this.defaults.signal, options.signal].filter((each) => each !== undefined),
-    );
+    const signal = eitherSignal(this.closing.signal, this.defaults.signal, options.signal);
     signal.throwIfAborted();
     const operation = new Operation(this.config, { ...this.defaults, ...options, signal, readOnly });
     const result = work(operation).finally(() => operation.close());

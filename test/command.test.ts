@@ -78,7 +78,7 @@ describePairs(
       expect(await p.stored("t")).toHaveLength(3);
     });
   },
-  { sources: [SOURCES.sqlite] },
+  { sources: [SOURCES.sqlite], warehouses: [WAREHOUSES.duckdb, WAREHOUSES.postgres] },
 );
 
 describePairs(

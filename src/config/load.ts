@@ -4,10 +4,10 @@ import { parseEnv } from "node:util";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { codeOf, KakehiError, messageOf } from "../errors.ts";
 import { type ConfigPath, type Problem, problemsOf } from "./problems.ts";
-import { configSchema, type ParsedConfig, type SourceBlock, type WarehouseBlock } from "./schema.ts";
+import { configSchema, type ParsedConfig, type SourceBlock, type SshOptions, type WarehouseBlock } from "./schema.ts";
 import { passwordsIn, type Redact, redactor } from "./secrets.ts";
 import { resolveTables, type TableConfig } from "./tables.ts";
-import { urlProblem } from "./urls.ts";
+import { engineOf, urlProblem } from "./urls.ts";
 import { type Environment, expandVariables } from "./variables.ts";
 
 export const DEFAULT_WAREHOUSE = "duckdb:warehouse.duckdb";
@@ -42,6 +42,11 @@ export function dotEnvIn(folder: string): Environment {
   return existsSync(file) ? (parseEnv(readText(file)) as Environment) : {};
 }
 
+function bastionSecrets({ ssh }: SourceBlock | WarehouseBlock): string[] {
+  const { password, passphrase }: SshOptions = ssh ?? { host: "" };
+  return [password, passphrase].filter((secret) => secret !== undefined);
+}
+
 function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Config {
   const warehouse = parsed.warehouse ?? { url: DEFAULT_WAREHOUSE };
   const urls = [
@@ -54,6 +59,12 @@ function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Co
     const message = urlProblem(role, url);
     if (message) problems.push({ path, message });
   }
+  if (engineOf("warehouse", warehouse.url) === "redshift" && !warehouse.s3 && !/[?&]s3=/.test(warehouse.url)) {
+    problems.push({
+      path: ["warehouse"],
+      message: "Redshift loads through S3. Add `s3: s3://bucket/prefix` beside `url`, or ?s3=… to the URL.",
+    });
+  }
   const original = warehouse.schemas?.original ?? "original";
   const schemas = { history: `${original}_history`, staging: "kakehi_staging", state: "kakehi_state" };
   return {
@@ -64,7 +75,10 @@ function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Co
     spool: parsed.spool ?? ".kakehi/spool",
     sources: parsed.sources,
     tables: resolveTables(parsed, problems),
-    redact: redactor(urls.flatMap(({ url }) => passwordsIn(url))),
+    redact: redactor([
+      ...urls.flatMap(({ url }) => passwordsIn(url)),
+      ...[warehouse, ...Object.values(parsed.sources)].flatMap(bastionSecrets),
+    ]),
   };
 }
 

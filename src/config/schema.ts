@@ -67,6 +67,8 @@ const commonOptions = {
     )
     .describe("A type, or { type, name }, by source column."),
   new_columns: choice("add", "ignore", "fail").describe("What to do with a new source column. Default: add."),
+  distkey: text.describe("Redshift: the column to spread rows by. Default: the key, where it is one column."),
+  sortkey: list.describe("Redshift: the columns to sort rows by. Default: the cursor, else the key."),
   tags: list.describe("For --select tag:NAME."),
   fresh_within: duration.describe("How long after its last sync the table counts as stale."),
 };
@@ -122,17 +124,60 @@ const tableOptions = z
   })
   .partial();
 
-const max_connections = count.optional().describe("The most connections that kakehi opens at once.");
+const tlsMode = choice("verify-full", "verify-ca", "require", "disable");
+
+const serverOptions = {
+  max_connections: count.optional().describe("The most connections that kakehi opens at once."),
+  tls: z
+    .union([
+      z.boolean().transform((on) => ({ mode: on ? ("verify-full" as const) : ("disable" as const) })),
+      z
+        .string()
+        .pipe(tlsMode)
+        .transform((mode) => ({ mode })),
+      z.strictObject({ mode: tlsMode, ca: text, cert: text, key: text, server_name: text }).partial(),
+    ])
+    .optional()
+    .describe("Default: verify-full, but for a server on this machine."),
+  ssh: z
+    .union([
+      text.transform((host) => ({ host })),
+      z
+        .strictObject({
+          host: text,
+          port: count,
+          user: text,
+          key: text,
+          passphrase: text,
+          password: text,
+          known_hosts: text,
+          host_key: text,
+        })
+        .partial()
+        .required({ host: true }),
+    ])
+    .optional()
+    .describe("A bastion to connect through: user@host:port, or a block."),
+};
 
 const sourceBlock = z.strictObject({
   url: list.describe("One URL, or several that are tried in order."),
-  max_connections,
+  ...serverOptions,
   timezone: timezone.optional().describe("The zone of the source's zoneless times. Default: the top-level one."),
 });
 
 const warehouseBlock = z.strictObject({
   url: text,
-  max_connections,
+  ...serverOptions,
+  s3: text
+    .regex(/^s3:\/\/[^/]+/, "expected s3://bucket/prefix")
+    .optional()
+    .describe("Redshift: where rows are put for COPY."),
+  iam_role: text
+    .optional()
+    .describe("Redshift: the ARN of the role with which COPY reads them. Default: the cluster's default role."),
+  region: text.optional().describe("The AWS Region of that bucket. Default: the cluster's, else the AWS settings'."),
+  auth: choice("password", "iam").optional().describe("Redshift: iam logs in with temporary credentials."),
   lock_wait: duration.optional().describe("How long to wait for a table or file that another process holds."),
   schemas: z.strictObject({ original: text, history: text, staging: text, state: text }).partial().optional(),
 });
@@ -145,7 +190,9 @@ function connection<T extends z.ZodType>(block: T, url: z.ZodType<unknown, strin
 export const configSchema = z.strictObject({
   timezone: timezone.optional().describe("The zone of slots, schedules and retention. Default: UTC."),
   warehouse: connection(warehouseBlock, text).optional().describe("Default: duckdb:warehouse.duckdb."),
-  spool: text.optional().describe("Where captures rest until they load. Default: .kakehi/spool."),
+  spool: text
+    .optional()
+    .describe("Where captures rest until they load. Default: .kakehi/spool. Or s3://bucket/prefix."),
   sources: z.record(z.string(), connection(sourceBlock, list)),
   defaults: tableOptions.nullish().describe("Table options for every table whose mode takes them."),
   tables: z.record(z.string(), tableOptions.nullable()).describe("By warehouse table name, or by glob."),
@@ -158,3 +205,8 @@ export type TableOptions = z.output<typeof tableOptions>;
 export type RowRetention = z.output<typeof rowRetention>;
 export type SourceBlock = z.output<typeof sourceBlock>;
 export type WarehouseBlock = z.output<typeof warehouseBlock>;
+type Widest<T> = {
+  [K in T extends unknown ? keyof T : never]?: T extends unknown ? (K extends keyof T ? T[K] : never) : never;
+};
+export type TlsOptions = Widest<NonNullable<SourceBlock["tls"]>>;
+export type SshOptions = Widest<NonNullable<SourceBlock["ssh"]>> & { host: string };

@@ -1,7 +1,7 @@
 /** The engine behind each URL scheme, by the role that it can play. */
 const SCHEMES = {
   source: { postgres: "postgres", postgresql: "postgres", sqlite: "sqlite" },
-  warehouse: { postgres: "postgres", postgresql: "postgres", duckdb: "duckdb" },
+  warehouse: { postgres: "postgres", postgresql: "postgres", duckdb: "duckdb", redshift: "redshift" },
 } as const;
 
 export type Role = keyof typeof SCHEMES;
@@ -9,7 +9,8 @@ export type EngineName<R extends Role> = (typeof SCHEMES)[R][keyof (typeof SCHEM
 
 const EXAMPLES: Record<Role, string> = {
   source: "postgres://user:password@host/database or sqlite:shop.db",
-  warehouse: "duckdb:warehouse.duckdb or postgres://user:password@host/database",
+  warehouse:
+    "duckdb:warehouse.duckdb, postgres://user:password@host/database or redshift://user:password@host/database",
 };
 
 const FILE_ENGINES: readonly unknown[] = ["sqlite", "duckdb"];

@@ -9,6 +9,11 @@ export interface Dialect {
 
 /** What the diff needs from an engine. Two engines that agree on `text` compare rows without moving them. */
 export interface Hashing {
+  /**
+   * The engine's texts are limited to 64 kB, and it prints floats in its own way. When such a warehouse takes part,
+   * both sides hash long values one by one, and take floats apart by arithmetic.
+   */
+  limited?: boolean;
   /** A value's canonical text, as `formats/decode.ts` spells it. A deviation costs bytes, never correctness. */
   text(value: string, type: ColumnType): string;
   /** The length of a text in UTF-8 bytes. */

@@ -10,6 +10,7 @@ const SOURCES: Record<EngineName<"source">, (options: SourceOptions) => Promise<
 
 const WAREHOUSES: Record<EngineName<"warehouse">, (options: WarehouseOptions) => Promise<Warehouse>> = {
   postgres: async (options) => new (await import("./postgres/warehouse.ts")).PostgresWarehouse(options),
+  redshift: async (options) => new (await import("./redshift/warehouse.ts")).RedshiftWarehouse(options),
   duckdb: async (options) => new (await import("./duckdb/warehouse.ts")).DuckDbWarehouse(options),
 };
 

@@ -1,3 +1,4 @@
+import type { Schemas } from "../config/load.ts";
 import type { WarehouseBlock } from "../config/schema.ts";
 import type { Parts } from "../formats/part.ts";
 import type { Relation } from "../model/names.ts";
@@ -5,20 +6,24 @@ import type { Column, ColumnType } from "../model/types.ts";
 import type { Dialect, Hashing } from "./dialect.ts";
 
 export interface WarehouseOptions extends WarehouseBlock {
+  schemas: Schemas;
   /** The folder that paths are relative to. */
   folder: string;
   /** Nothing will be written, and a warehouse that does not exist is not created. */
   readOnly: boolean;
+  /** Aborts before the warehouse is closed. */
   signal: AbortSignal;
   notify(message: string): void;
 }
 
 export interface WarehouseDialect extends Dialect {
   maxIdentifierBytes: number;
-  /** Whether a reader's transaction sees views as they were when it began, as it sees rows. */
-  versionedCatalog: boolean;
-  /** What follows CREATE for a table that need not survive a crash. */
-  scratchTable: string;
+  /** Names that no column may have. */
+  reservedColumns?: readonly string[];
+  /** A reader sees new views with old rows, so `__latest` must find its slot in the ledger, as of the reader's time. */
+  latestByLedger: boolean;
+  /** Deleting a row and inserting it again costs far less than updating it. */
+  updatesByReinsert?: boolean;
   hashing: Hashing;
   relation(relation: Relation): string;
   /** Two names that give the same text here cannot stand side by side. */
@@ -26,8 +31,8 @@ export interface WarehouseDialect extends Dialect {
   /** The type in which this warehouse keeps values of `type`. */
   storedType(type: ColumnType): ColumnType;
   typeName(type: ColumnType): string;
-  /** Whether two values are the same key. */
-  equal(a: string, b: string, type: ColumnType): string;
+  /** What two values must agree in to be the same key. */
+  identity(value: string, type: ColumnType): string[];
   /** Whether two values differ, where NULL is a value like any other. */
   distinct(a: string, b: string, type: ColumnType): string;
 }
@@ -38,6 +43,18 @@ export type Row = (string | null)[];
 export interface ColumnChange extends Column {
   /** SQL for the new value, from the row as it was. */
   using: string;
+}
+
+/** Where a warehouse that spreads rows over nodes puts them. The others take no notice. */
+export interface Placement {
+  distkey?: string;
+  sortkey?: readonly string[];
+}
+
+export interface CreateOptions {
+  /** The table need not survive a crash. */
+  scratch?: boolean;
+  placement?: Placement;
 }
 
 export interface LoadOptions {
@@ -54,6 +71,9 @@ export interface Transaction {
   query(sql: string): Promise<Row[]>;
   /** DDL on something that readers may be using. It does not make them queue behind it for long. */
   alter(sql: string): Promise<void>;
+  create(relation: Relation, columns: readonly Column[], options?: CreateOptions): Promise<void>;
+  /** Makes a scratch table of a SELECT's result, and returns its number of rows. */
+  createAs(relation: Relation, select: string): Promise<number>;
   schemas(): Promise<string[]>;
   tablesIn(schema: string): Promise<string[]>;
   /** The column names of a table or view, or undefined where there is none. */
@@ -65,8 +85,8 @@ export interface Transaction {
   /** Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. */
   purge(relation: Relation, filter?: string): Promise<number>;
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void>;
-  /** Creates or replaces a view, whatever columns it had. */
-  defineView(relation: Relation, select: string): Promise<void>;
+  /** Creates or replaces a view. With `reshaped`, its columns may be others than it had. */
+  defineView(relation: Relation, select: string, reshaped: boolean): Promise<void>;
   /** Makes finding a few rows by `key` cheap from now on, on engines where that takes an index. */
   indexKey?(relation: Relation, key: readonly string[]): Promise<void>;
 }
@@ -96,9 +116,25 @@ export interface Warehouse {
   transaction<T>(work: (transaction: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;
   /** Runs one statement of a user's, which cannot write. */
   read(sql: string): Promise<QueryResult>;
-  /** Gives back the space of rows that a committed `purge` removed. */
-  reclaim(relation: Relation): Promise<void>;
+  /** Gives back the space of rows that have been deleted. `placement` is what the config asks for, if anything. */
+  reclaim(relation: Relation, options: { lease: string; placement: Placement }): Promise<void>;
   close(): Promise<void>;
+}
+
+export function createTableSql(
+  dialect: WarehouseDialect,
+  relation: Relation,
+  columns: readonly Column[],
+  kind = "TABLE",
+): string {
+  const fields = columns.map(({ name, type }) => `${dialect.quote(name)} ${dialect.typeName(type)}`);
+  return `CREATE ${kind} ${dialect.relation(relation)} (${fields.join(", ")})`;
+}
+
+/** For `storedType`: a decimal that may have more digits than the warehouse's becomes a fitted one. */
+export function withinDigits(type: ColumnType, precision: number): ColumnType {
+  if (type.kind !== "decimal" || (type.precision ?? Infinity) <= precision) return type;
+  return { kind: "decimal", precision, scale: Math.min(type.scale ?? 9, 9), fitted: true };
 }
 
 /** An integer's text as a number, where that is exact. */

@@ -18,11 +18,11 @@ export function describeValues(names: readonly string[], row: TextRow): string {
 export class Misfit extends KakehiError {
   readonly column: Column;
   readonly row: TextRow;
-  /** The type to advise, which holds the value. */
-  private readonly advice: string;
+  /** The type to advise, which holds the value. Null where none does. */
+  private readonly advice: string | null;
   private readonly reason: string;
 
-  constructor(column: Column, row: TextRow, reason = "", advice = "text") {
+  constructor(column: Column, row: TextRow, reason = "", advice: string | null = "text") {
     super("data", "");
     this.column = column;
     this.row = row;
@@ -38,7 +38,9 @@ export class Misfit extends KakehiError {
     const value = this.column.name in this.row ? `the value ${quoteValue(this.row[this.column.name])}` : "a value";
     this.message =
       `column "${this.column.name}": ${value}${place} ${this.reason}. Correct it in the source, ` +
-      `or set a type that holds it, such as \`columns: { ${sourceName}: ${this.advice} }\`.`;
+      (this.advice
+        ? `or set a type that holds it, such as \`columns: { ${sourceName}: ${this.advice} }\`.`
+        : "or leave the column out with `exclude_columns`.");
     return this;
   }
 }

@@ -27,6 +27,8 @@ export interface ColumnType {
   fitted?: true;
   /** For `text`: the PostgreSQL type that the text spells, such as `inet` or `int4[]`. */
   native?: string;
+  /** For `text`: the most characters that a value has. Only a warehouse that sizes its columns keeps this. */
+  length?: number;
 }
 
 export interface Column {
@@ -66,7 +68,8 @@ export function parseType(text: string): ColumnType | undefined {
   const match = /^([a-z\d ]+?) *(?:\( *(\d+) *(?:, *(\d+) *)?\))?$/.exec(text.trim().toLowerCase());
   const kind = (Object.keys(SPELLINGS) as TypeKind[]).find((each) => SPELLINGS[each].includes(match?.[1] ?? ""));
   if (!match || !kind) return undefined;
-  if (!match[2] || kind === "text") return { kind };
+  if (!match[2]) return { kind };
+  if (kind === "text") return Number(match[2]) > 0 && !match[3] ? { kind, length: Number(match[2]) } : undefined;
   const precision = Number(match[2]);
   const scale = Number(match[3] ?? 0);
   const valid = kind === "decimal" && precision >= 1 && precision <= 1000 && scale <= precision;
@@ -75,11 +78,17 @@ export function parseType(text: string): ColumnType | undefined {
 
 export function formatType(type: ColumnType): string {
   if (type.precision !== undefined) return `decimal(${type.precision},${type.scale})`;
-  return type.native ?? SPELLINGS[type.kind][0];
+  return type.length ? `varchar(${type.length})` : (type.native ?? SPELLINGS[type.kind][0]);
 }
 
 export function sameType(a: ColumnType, b: ColumnType): boolean {
-  return a.kind === b.kind && a.precision === b.precision && a.scale === b.scale && a.native === b.native;
+  return (
+    a.kind === b.kind &&
+    a.precision === b.precision &&
+    a.scale === b.scale &&
+    a.native === b.native &&
+    a.length === b.length
+  );
 }
 
 export function isInteger(type: ColumnType): boolean {
@@ -94,6 +103,8 @@ export function isTextual(type: ColumnType): boolean {
   return type.kind === "text" || type.kind === "json" || type.kind === "jsonb";
 }
 
+const isPlainText = (type: ColumnType): boolean => type.kind === "text" && !type.native;
+
 /** The digits on each side of the point that an exact number may have. */
 function digitsOf(type: ColumnType): { whole: number; fraction: number } | undefined {
   const whole = INTEGER_DIGITS[type.kind];
@@ -106,6 +117,7 @@ function digitsOf(type: ColumnType): { whole: number; fraction: number } | undef
 /** Whether every value of `from` is the same value in `to`, so that a plain SQL CAST is exact. */
 export function castsExactly(from: ColumnType, to: ColumnType): boolean {
   if (sameType(from, to)) return true;
+  if (isPlainText(from) && isPlainText(to)) return (from.length ?? Infinity) <= (to.length ?? Infinity);
   const [have, room] = [digitsOf(from), digitsOf(to)];
   if (have && room) {
     return have.whole <= room.whole && have.fraction <= room.fraction && (isInteger(from) || !isInteger(to));
@@ -116,8 +128,9 @@ export function castsExactly(from: ColumnType, to: ColumnType): boolean {
 
 /** The narrowest type that holds every value of both. Undefined where only a change to text would. */
 export function commonType(a: ColumnType, b: ColumnType): ColumnType | undefined {
-  if (castsExactly(b, a) || sameType(a, TEXT)) return a;
-  if (castsExactly(a, b) || sameType(b, TEXT)) return b;
+  if (castsExactly(b, a)) return a;
+  if (castsExactly(a, b)) return b;
+  if (isPlainText(a) || isPlainText(b)) return TEXT;
   const [left, right] = [digitsOf(a), digitsOf(b)];
   if (!left || !right) return undefined;
   const scale = Math.max(left.fraction, right.fraction);

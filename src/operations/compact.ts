@@ -59,7 +59,7 @@ export async function compact(operation: Operation, options: CompactOptions): Pr
     const result: CompactResult = { table: config.name, mode: config.mode, deleted: 0, expired: [], seconds: 0 };
     try {
       for (const relation of await retrying(() => expire(job, result), operation.signal)) {
-        await (await operation.ready()).reclaim(relation);
+        await (await operation.ready()).reclaim(relation, { lease: operation.leaseOf(config.name), placement: config });
       }
     } catch (error) {
       job.fail(error);

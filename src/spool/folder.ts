@@ -1,12 +1,9 @@
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../errors.ts";
-import type { Draft, SpoolStore } from "./store.ts";
+import { ABANDONED_MS, type Draft, type SpoolStore } from "./store.ts";
 
 const [DRAFT, REMOVED] = [".draft-", ".removed-"];
-
-/** A draft that has gained no file for this long has lost its writer. */
-const ABANDONED_MS = 6 * 3_600_000;
 
 function unlessMissing(error: unknown): undefined {
   if (codeOf(error) !== "ENOENT" && codeOf(error) !== "ENOTDIR") throw error;

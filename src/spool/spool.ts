@@ -45,8 +45,8 @@ export class Spool {
     try {
       return await call();
     } catch (cause) {
-      const fix = codeOf(cause) === "ENOSPC" ? "The disk is full: free some space" : "Check that it can be written";
-      const message = `cannot ${verb} the spool at ${this.store.locate("")}: ${messageOf(cause)}. ${fix}, or point \`spool\` elsewhere.`;
+      const fix = codeOf(cause) === "ENOSPC" ? "The disk is full: free some space" : "Mend that";
+      const message = `cannot ${verb} the spool at ${this.store.locate("")}: ${messageOf(cause).replace(/\.$/, "")}. ${fix}, or point \`spool\` elsewhere.`;
       throw new KakehiError("spool", message, { cause });
     }
   }

@@ -17,3 +17,6 @@ export interface SpoolStore {
   /** Where a user finds the capture. */
   locate(id: string): string;
 }
+
+/** A draft that has gained no file for this long has lost its writer. */
+export const ABANDONED_MS = 6 * 3_600_000;

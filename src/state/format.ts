@@ -1,10 +1,10 @@
 import type { Schemas } from "../config/load.ts";
-import type { Warehouse } from "../engines/warehouse.ts";
+import { createTableSql, type Warehouse } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import { INT64 } from "../model/types.ts";
 import { LEDGER } from "./ledger.ts";
 import { RUNS } from "./runs.ts";
-import { createTableSql, type Store } from "./store.ts";
+import type { Store } from "./store.ts";
 import { TABLES } from "./tables.ts";
 
 const formatTable = ({ schemas }: Store) => ({ schema: schemas.state, name: "format" });
@@ -12,9 +12,9 @@ const formatTable = ({ schemas }: Store) => ({ schema: schemas.state, name: "for
 /** Step n brings the state from format n to n + 1. A released step never changes. */
 const MIGRATIONS: ((store: Store) => string[])[] = [
   (store) => [
-    createTableSql(store.dialect, store.dialect.relation(formatTable(store)), [{ name: "version", type: INT64 }]),
+    createTableSql(store.dialect, formatTable(store), [{ name: "version", type: INT64 }]),
     `INSERT INTO ${store.dialect.relation(formatTable(store))} VALUES (0)`,
-    ...[TABLES, LEDGER, RUNS].map((table) => createTableSql(store.dialect, table.sql(store), table.columns)),
+    ...[TABLES, LEDGER, RUNS].map((table) => createTableSql(store.dialect, table.relation(store), table.columns)),
   ],
 ];
 

@@ -35,15 +35,16 @@ export function recordRuns(store: Store, runs: readonly { startedAt: Date; resul
     ...runs.map(({ startedAt, result }) => {
       const { table, status, seconds, read, inserted, updated, deleted, cursor_missed, bytes, error } = result;
       const counts = { rows_read: read, inserted, updated, deleted, cursor_missed, bytes };
-      return { table_name: table, started_at: startedAt, status, seconds, ...counts, error };
+      return { table_name: table, started_at: startedAt, status, seconds, ...counts, error: error?.slice(0, 8000) };
     }),
   );
 }
 
 /** Each table's newest run. */
 export async function readLastRuns(store: Store): Promise<Map<string, RecordedRun>> {
-  const newest = `(table_name, started_at) IN
-    (SELECT table_name, max(started_at) FROM ${RUNS.sql(store)}${RUNS.where(store, {})} GROUP BY table_name)`;
+  const same = "n.schema_name = runs.schema_name AND n.table_name = runs.table_name AND n.newest = runs.started_at";
+  const newest = `EXISTS (SELECT 1 FROM (SELECT schema_name, table_name, max(started_at) AS newest FROM ${RUNS.sql(store)} AS r
+    GROUP BY schema_name, table_name) AS n WHERE ${same})`;
   return new Map(
     (await RUNS.select(store, {}, newest)).map((row) => {
       const { inserted, updated, deleted, cursor_missed, seconds = 0, error } = { ...noCounts(), ...row };

@@ -2,6 +2,7 @@ import type { Schemas } from "../config/load.ts";
 import { whereClause } from "../engines/dialect.ts";
 import type { Transaction, WarehouseDialect } from "../engines/warehouse.ts";
 import { timeMs, timeText } from "../model/clock.ts";
+import type { Relation } from "../model/names.ts";
 import { type Column, TEXT } from "../model/types.ts";
 
 /** A transaction on a warehouse that has kakehi's schemas. */
@@ -50,8 +51,12 @@ export class StateTable<F extends Fields> {
     return Object.entries(this.fields).map(([name, kind]) => ({ name, type: kind === "json" ? TEXT : { kind } }));
   }
 
-  sql({ dialect, schemas }: Store): string {
-    return dialect.relation({ schema: schemas.state, name: this.name });
+  relation({ schemas }: Store): Relation {
+    return { schema: schemas.state, name: this.name };
+  }
+
+  sql(store: Store): string {
+    return store.dialect.relation(this.relation(store));
   }
 
   /** Each given field and its value, as SQL. */
@@ -104,14 +109,4 @@ export class StateTable<F extends Fields> {
   async delete(store: Store, match: StateRow<F>, also?: string): Promise<void> {
     await store.tx.execute(`DELETE FROM ${this.sql(store)}${this.where(store, match, also)}`);
   }
-}
-
-export function createTableSql(
-  dialect: WarehouseDialect,
-  table: string,
-  columns: readonly Column[],
-  kind = "TABLE",
-): string {
-  const fields = columns.map(({ name, type }) => `${dialect.quote(name)} ${dialect.typeName(type)}`);
-  return `CREATE ${kind} ${table} (${fields.join(", ")})`;
 }

@@ -23,7 +23,11 @@ export async function archiveRows(
   const { dialect } = unit;
   const archive = archiveTable(unit);
   const present = known && (await unit.tx.columnsOf(archive));
-  const kept = new Map(known?.filter(({ name }) => present?.includes(name)).map(({ name, type }) => [name, type]));
+  const kept = new Map(
+    known
+      ?.filter(({ name }) => present?.map(dialect.fold).includes(dialect.fold(name)))
+      .map(({ name, type }) => [name, type]),
+  );
   const [added, widened]: [Column[], TypeChange[]] = [[], []];
   const values = columns.map(({ name, type: own }) => {
     const was = kept.get(name);

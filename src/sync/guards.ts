@@ -77,7 +77,7 @@ export async function guardKeys(
     return;
   const anyNull = key.map(({ name }) => `${unit.dialect.quote(name)} IS NULL`).join(" OR ");
   const [sample] = await unit.tx.query(
-    `SELECT count(*), ${keyTextSql(unit, key)} FROM ${rows} GROUP BY ${unit.names(key)} HAVING count(*) > 1 OR ${anyNull} LIMIT 1`,
+    `SELECT count(*), ${keyTextSql(unit, key)} FROM ${rows} GROUP BY ${unit.identities(key).join(", ")} HAVING count(*) > 1 OR ${anyNull} LIMIT 1`,
   );
   if (!sample) return;
   const [count, ...values] = sample;

@@ -3,7 +3,16 @@ import type { Counts } from "../events.ts";
 import type { Column } from "../model/types.ts";
 import { alterTable } from "./alter.ts";
 import { archiveRows } from "./archive.ts";
-import { comparesAsText, type Fresh, findFresh, findGone, type Gone, IS_NEW, sameKeySql } from "./diff/changes.ts";
+import {
+  comparesAsText,
+  type Fresh,
+  findFresh,
+  findGone,
+  type Gone,
+  IS_NEW,
+  keyInSql,
+  sameKeySql,
+} from "./diff/changes.ts";
 import { findKeylessChanges, type KeylessChanges } from "./diff/keyless.ts";
 import type { Sides, Suspects } from "./diff/suspects.ts";
 import { guardShrink } from "./guards.ts";
@@ -85,8 +94,15 @@ export class Merge {
 
   async write(fresh: Fresh | undefined): Promise<void> {
     if (!fresh) return;
-    const { unit, shape } = this.pairing;
-    if (fresh.updated > 0) {
+    const { unit, target, shape } = this.pairing;
+    // Inserting again would lose the values of columns that the source does not fill.
+    const reinsert =
+      unit.dialect.updatesByReinsert &&
+      fresh.updated > 0 &&
+      (await unit.tx.columnsOf(target))?.length === shape.columns.length;
+    if (reinsert)
+      await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${keyInSql(unit, shape.key, this.alias, fresh.sql)}`);
+    else if (fresh.updated > 0) {
       const names = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
       const assignments = names.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
       await unit.tx.execute(
@@ -94,7 +110,7 @@ export class Merge {
          WHERE ${sameKeySql(unit, shape.key, this.alias, "kakehi_s")} AND kakehi_s.${IS_NEW} = 0`,
       );
     }
-    if (fresh.inserted > 0) await this.insert(`${fresh.sql} WHERE ${IS_NEW} = 1`);
+    if (reinsert || fresh.inserted > 0) await this.insert(reinsert ? fresh.sql : `${fresh.sql} WHERE ${IS_NEW} = 1`);
     this.counts.inserted += fresh.inserted;
     this.counts.updated += fresh.updated;
     this.counts.cursor_missed += fresh.missed;

@@ -1,12 +1,15 @@
 import { randomUUID } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import { resolve } from "node:path";
+import { Bucket } from "../aws/bucket.ts";
 import type { Config } from "../config/load.ts";
 import { openWarehouse } from "../engines/registry.ts";
 import type { TransactionOptions, Warehouse } from "../engines/warehouse.ts";
 import { messageOf } from "../errors.ts";
 import type { KakehiEvent } from "../events.ts";
+import { eitherSignal } from "../signals.ts";
 import { FolderStore } from "../spool/folder.ts";
+import { S3Store } from "../spool/s3.ts";
 import { Spool } from "../spool/spool.ts";
 import { prepareState, readFormat } from "../state/format.ts";
 import type { Store } from "../state/store.ts";
@@ -47,7 +50,7 @@ export class Operation {
   constructor(config: Config, options: OperationOptions & { readOnly?: boolean }) {
     this.config = config;
     this.options = options;
-    this.signal = AbortSignal.any([this.closing.signal, ...(options.signal ? [options.signal] : [])]);
+    this.signal = eitherSignal(this.closing.signal, options.signal);
     // Every open connection listens.
     setMaxListeners(0, this.signal);
     this.now = options.now ?? (() => new Date());
@@ -58,7 +61,10 @@ export class Operation {
       ...options.thresholds,
     };
     this.sources = new Sources(config, this.signal, (message) => this.notify(message));
-    this.spool = new Spool(new FolderStore(resolve(config.folder, config.spool)), config.schemas.original);
+    const store = config.spool.startsWith("s3://")
+      ? new S3Store(new Bucket(config.spool, config.warehouse.region, this.signal))
+      : new FolderStore(resolve(config.folder, config.spool));
+    this.spool = new Spool(store, config.schemas.original);
   }
 
   emit(event: KakehiEvent): void {
@@ -76,10 +82,11 @@ export class Operation {
   }
 
   warehouse(): Promise<Warehouse> {
-    const { warehouse, folder } = this.config;
+    const { warehouse, schemas, folder } = this.config;
     const readOnly = this.options.readOnly ?? false;
     this.opened ??= openWarehouse({
       ...warehouse,
+      schemas,
       folder,
       readOnly,
       signal: this.signal,
@@ -113,6 +120,10 @@ export class Operation {
     });
   }
 
+  leaseOf(table: string): string {
+    return `${this.config.schemas.original}.${table}`;
+  }
+
   /** A transaction on one table, under its lease. */
   async withUnit<T>(table: string, work: (unit: Unit) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
     const warehouse = await this.ready();
@@ -124,7 +135,7 @@ export class Operation {
         await unit.dropScratch();
         return result;
       },
-      { ...options, lease: `${schemas.original}.${table}` },
+      { ...options, lease: this.leaseOf(table) },
     );
   }
 

@@ -8,6 +8,7 @@ import { Feed } from "./feed.ts";
 import { guardMode, guardReplica, namingRows } from "./guards.ts";
 import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetention } from "./horizon.ts";
 import type { Job } from "./job.ts";
+import { placementOf } from "./placement.ts";
 import { planShape, type Shape } from "./shape.ts";
 import type { Unit } from "./unit.ts";
 
@@ -66,6 +67,7 @@ export async function withPairing<C extends MirrorConfig, T extends object>(
       const state = await confirmed(unit, target, known);
       const rewriting = config.mode === "replace" || job.options.fullRefresh === true;
       const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
+      unit.placement = placementOf(config, shape, table);
       const now = operation.now();
       const dated = retentionColumn(config, shape.columns, table);
       const horizon = dated ? horizonOf(operation.config, config, dated, now) : "";

@@ -49,6 +49,7 @@ const OWN_COLUMNS = {
 
 function requireDistinctNames(columns: readonly MappedColumn[], { config, dialect }: ShapeInput): void {
   const taken = new Map<string, string>(OWN_COLUMNS[config.mode].map((name) => [name, `kakehi's own "${name}"`]));
+  for (const name of dialect.reservedColumns ?? []) taken.set(name, `the system column "${name}"`);
   for (const { name, from } of columns) {
     const other = taken.get(dialect.fold(name));
     if (other) {
@@ -79,7 +80,7 @@ function typeFor(column: SelectedColumn, was: ColumnType | undefined, input: Sha
   const type = wider && (wanted.fitted && wider.precision ? { ...wider, fitted: wanted.fitted } : wider);
   // History cannot be read again, so a snapshot takes text before it refuses a capture.
   if (config.mode === "snapshot") return type ?? TEXT;
-  if (type && (!column.typed || sameType(type, wanted))) return type;
+  if (type && (!column.typed || sameType(type, wanted) || (was.kind === "text" && wanted.kind === "text"))) return type;
   throw new KakehiError(
     "refused",
     `column "${column.name}" is ${formatType(was)} in the warehouse and ${formatType(wanted)} in the ` +

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import type { Schemas } from "../config/load.ts";
-import type { LoadOptions, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
+import type { LoadOptions, Placement, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import type { Parts } from "../formats/part.ts";
 import { fitName, type Relation, relationLabel } from "../model/names.ts";
 import type { Column } from "../model/types.ts";
-import { createTableSql, type Store } from "../state/store.ts";
+import type { Store } from "../state/store.ts";
 
 /** A table in the staging layer. */
 export interface Staged {
@@ -22,6 +22,8 @@ export class Unit implements Store {
   readonly dialect: WarehouseDialect;
   readonly schemas: Schemas;
   readonly table: string;
+  /** For the tables made from here on, staging too, so that a join between them stays on each node. */
+  placement: Placement = {};
   private readonly scratch: string[] = [];
 
   constructor({ tx, dialect, schemas }: Store, table: string) {
@@ -45,6 +47,11 @@ export class Unit implements Store {
     return columns.map(({ name }) => (alias ? `${alias}.` : "") + this.dialect.quote(name)).join(", ");
   }
 
+  /** What to GROUP BY, so that the groups are those of equal keys. */
+  identities(key: readonly Column[], alias?: string): string[] {
+    return key.flatMap((column) => this.dialect.identity(this.names([column], alias), column.type));
+  }
+
   async count(from: string): Promise<number> {
     return Number((await this.tx.query(`SELECT count(*) FROM ${from}`))[0]?.[0]);
   }
@@ -61,7 +68,7 @@ export class Unit implements Store {
 
   async create(relation: Relation, columns: readonly Column[]): Promise<void> {
     await this.claim(relation);
-    await this.tx.execute(createTableSql(this.dialect, this.sql(relation), columns));
+    await this.tx.create(relation, columns, { placement: this.placement });
   }
 
   /** Returns the number of rows loaded. */
@@ -85,14 +92,14 @@ export class Unit implements Store {
 
   async stage(columns: readonly Column[], parts: Parts): Promise<Staged> {
     const relation = this.newScratch();
-    await this.tx.execute(createTableSql(this.dialect, this.sql(relation), columns, this.dialect.scratchTable));
+    await this.tx.create(relation, columns, { scratch: true, placement: { distkey: this.placement.distkey } });
     return { sql: this.sql(relation), rows: await this.load(relation, columns, parts, { fresh: true, analyze: true }) };
   }
 
   /** Stages the result of a SELECT. */
   async derive(select: string): Promise<Staged> {
-    const sql = this.sql(this.newScratch());
-    return { sql, rows: await this.tx.execute(`CREATE ${this.dialect.scratchTable} ${sql} AS ${select}`) };
+    const relation = this.newScratch();
+    return { sql: this.sql(relation), rows: await this.tx.createAs(relation, select) };
   }
 
   async dropScratch(): Promise<void> {

@@ -1,6 +1,8 @@
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
+import { parse, stringify } from "yaml";
 import { describePairs } from "../support/engines.ts";
 import { command, createProject, sorted } from "../support/project.ts";
 
@@ -16,15 +18,9 @@ const DUMPS = {
 describePairs("Chinook", (engines) => {
   test.skipIf(!existsSync(FOLDER))("goes from init to run, and every value equals its source", async () => {
     const p = await createProject(engines, {}, DUMPS[engines.source.name]());
-    const proposed = await command(
-      p.folder,
-      "init",
-      "--source",
-      p.source.url,
-      "--warehouse",
-      p.warehouse.url,
-      "--json",
-    );
+    const proposed = await command(p.folder, "init", "--source", p.source.url, "--json");
+    const file = join(p.folder, "kakehi.yaml");
+    writeFileSync(file, stringify({ ...parse(readFileSync(file, "utf8")), warehouse: p.config.warehouse }));
     expect((await command(p.folder, "run")).code).toBe(0);
     // SQLite keeps 13.90 as the float 13.9.
     const plain = (rows) => sorted(rows.map((row) => row.map((value) => value?.replace(/^(\d+\.\d)0$/, "$1") ?? null)));

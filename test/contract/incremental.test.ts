@@ -207,7 +207,7 @@ describePairs("incremental", (engines) => {
     });
 
     test.each([
-      [{ cursor: "status" }, /cursor column "status" is text, not a timestamp/],
+      [{ cursor: "status" }, /cursor column "status" is .*, not a timestamp/],
       [{ cursor: "updated" }, /cursor column "updated" not found.*Did you mean "updated_at"/],
       [{ cursor: "updated_at", exclude_columns: "id" }, /no primary key.*Set `key`/],
       [{ cursor: "updated_at", lookback: 5 }, /`lookback` does not suit/],

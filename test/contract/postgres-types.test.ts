@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describePairs, SOURCES } from "../support/engines.ts";
+import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject, fill } from "../support/project.ts";
 
 const TYPES = `CREATE TYPE mood AS ENUM ('sad', 'ok'); CREATE TYPE pair AS (a integer, b text);
@@ -199,5 +199,5 @@ describePairs(
       expect((await p.run()).error).toContain('the value "1.239"');
     });
   },
-  { sources: [SOURCES.postgres] },
+  { sources: [SOURCES.postgres], warehouses: [WAREHOUSES.duckdb, WAREHOUSES.postgres] },
 );

@@ -204,7 +204,7 @@ describePairs("snapshot", (engines) => {
         );
         await p.play([2], {});
         expect((await p.run(day(3))).error).toMatch(
-          /slot 2026-03-01.*mart.audit reads original_history.stock_20260301/,
+          /slot 2026-03-01.*mart.audit reads .*original_history.stock_20260301/,
         );
         expect(await p.history()).toEqual(["2026-03-01 1", "2026-03-03 2"]);
         expect(await p.stored("mart.audit")).toHaveLength(2);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describePairs, SOURCES } from "../support/engines.ts";
+import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject, fill } from "../support/project.ts";
 
 describePairs(
@@ -103,5 +103,5 @@ describePairs(
       expect((await p.sync()).inserted).toBe(2);
     });
   },
-  { sources: [SOURCES.sqlite] },
+  { sources: [SOURCES.sqlite], warehouses: [WAREHOUSES.duckdb, WAREHOUSES.postgres] },
 );

@@ -3,12 +3,15 @@ import { join } from "node:path";
 import { DuckDBInstance, DuckDBTimestampTZValue } from "@duckdb/node-api";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, inject, onTestFinished } from "vitest";
+import { createRedshiftSchemas } from "./redshift.ts";
 import { connectPostgres, postgresUrl, runOnPostgres } from "./servers.ts";
 
 // Every engine here gives `{ url, sql }`, where `sql` runs statements through the engine's own driver, not through
 // kakehi, and returns the last one's rows as text.
 
-export const postgres = inject("postgres");
+export const [postgres, s3, redshift] = ["postgres", "s3", "redshift"].map((name) => inject(name));
+
+Object.assign(process.env, s3?.env);
 
 const asText = (rows) => rows.map((row) => row.map((value) => (value === null ? null : String(value))));
 
@@ -83,6 +86,12 @@ export const SOURCES = {
 export const WAREHOUSES = {
   duckdb: { name: "duckdb", available: true, create: createDuckDbFile, down: "duckdb:/dev/null/warehouse.duckdb" },
   postgres: { ...POSTGRES, down: postgresUrl(1) },
+  redshift: {
+    name: "redshift",
+    available: redshift !== null,
+    create: () => createRedshiftSchemas(redshift),
+    down: "redshift://127.0.0.1:1/x?s3=s3://x",
+  },
 };
 
 /** Declares the same tests for each source with each warehouse. A pair whose server is missing is skipped. */

@@ -1,7 +1,8 @@
 import { spawnSync } from "node:child_process";
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir, tmpdir } from "node:os";
 import { delimiter, join } from "node:path";
+import { fileURLToPath } from "node:url";
 
 export const isRoot = process.getuid?.() === 0;
 
@@ -39,10 +40,29 @@ export function provideProgram({ program, folders = () => [], debian, conda, onP
     ].find((folder) => existsSync(join(folder, program)));
   if (!find()) installFromDebian(debian);
   if (!find()) installFromCondaForge(conda);
-  if (find()) return find();
-  const message = `${program} is not installed, and neither apt-get nor micromamba could install it.`;
+  return find() ?? giveUp(`${program} is not installed, and neither apt-get nor micromamba could install it.`);
+}
+
+function giveUp(message) {
   if (process.env.CI === "true") throw new Error(message);
   console.warn(`${message} The tests that need it are skipped.`);
+}
+
+/** The folder of programs of a Python environment with these requirements. As `provideProgram` where it cannot be had. */
+export function providePython(name, requirements) {
+  const folder = fileURLToPath(new URL(`../../.cache/${name}`, import.meta.url));
+  const [bin, installed] = [join(folder, "bin"), join(folder, "installed.txt")];
+  if (existsSync(installed) && readFileSync(installed).equals(readFileSync(requirements))) return bin;
+  console.log(`Installing ${name} from PyPI into ${folder}.`);
+  if (!succeeds("python3", "-m", "venv", folder)) installFromDebian(["python3-venv"]);
+  if (
+    !succeeds("python3", "-m", "venv", folder) ||
+    !succeeds(join(bin, "pip"), "install", "-r", fileURLToPath(requirements))
+  ) {
+    return giveUp(`${name} could not be installed with python3 and pip.`);
+  }
+  writeFileSync(installed, readFileSync(requirements));
+  return bin;
 }
 
 /** Debian keeps each version's server programs in a folder of its own, off the PATH. */

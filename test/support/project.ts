@@ -44,7 +44,7 @@ export async function createProject(engines, tables, setUp) {
   if (setUp) await source.sql(setUp);
   const config = { warehouse: warehouse.block ?? warehouse.url, sources: { main: source.url }, tables };
   const call = async (name, { warehouseDown, at, ...options } = {}) => {
-    const used = warehouseDown ? { ...config, warehouse: engines.warehouse.down } : config;
+    const used = warehouseDown ? { ...config, warehouse: { ...warehouse.block, url: engines.warehouse.down } } : config;
     return (await open(used, { folder }))[name](at ? { now: () => new Date(at), ...options } : options);
   };
   const project = {
@@ -73,9 +73,10 @@ export async function createProject(engines, tables, setUp) {
     objects: async (schema) =>
       (
         await warehouse.sql(
-          `SELECT table_name FROM information_schema.tables WHERE table_schema = '${schema}' ORDER BY 1`,
+          `SELECT table_name FROM ${warehouse.block ? "svv_tables" : "information_schema.tables"} WHERE table_schema = '${schema}' ORDER BY 1`,
         )
       ).flat(),
+
     /** Writes the config to kakehi.yaml and starts the command on it. */
     start(...args) {
       writeFileSync(join(folder, "kakehi.yaml"), stringify(config));

@@ -4,7 +4,7 @@ import { decodeRows } from "../../src/formats/decode.ts";
 import { textFits } from "../../src/formats/encode.ts";
 import { PartWriter } from "../../src/formats/part-writer.ts";
 import { parseType } from "../../src/model/types.ts";
-import { describePairs, SOURCES } from "../support/engines.ts";
+import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject } from "../support/project.ts";
 
 const decimal = (precision, scale) =>
@@ -84,7 +84,7 @@ describePairs(
       }
     });
   },
-  { sources: [SOURCES.postgres] },
+  { sources: [SOURCES.postgres], warehouses: [WAREHOUSES.duckdb, WAREHOUSES.postgres] },
 );
 
 describe("a text fits a type only where nothing is lost", () => {

@@ -1,6 +1,6 @@
-import type { ColumnType, TypeKind } from "../../model/types.ts";
+import { type ColumnType, TEXT, type TypeKind } from "../../model/types.ts";
 import { HASH_MODULUS, type Hashing, nestedCall, quoteName, quoteText } from "../dialect.ts";
-import type { WarehouseDialect } from "../warehouse.ts";
+import { type WarehouseDialect, withinDigits } from "../warehouse.ts";
 
 const TYPE_NAMES: Record<TypeKind, string> = {
   boolean: "BOOLEAN",
@@ -29,9 +29,8 @@ function typeName(type: ColumnType): string {
 }
 
 function storedType(type: ColumnType): ColumnType {
-  if (type.native) return { kind: "text" };
-  if (type.kind !== "decimal" || (type.precision ?? Infinity) <= MAX_PRECISION) return type;
-  return { kind: "decimal", precision: MAX_PRECISION, scale: Math.min(type.scale ?? 9, 9), fitted: true };
+  if (type.kind === "text") return TEXT;
+  return withinDigits(type, MAX_PRECISION);
 }
 
 const varchar = (value: string): string => `CAST(${value} AS VARCHAR)`;
@@ -72,8 +71,10 @@ const hashing: Hashing = {
 export function duckDbDialect(catalog: string): WarehouseDialect {
   return {
     maxIdentifierBytes: 255,
-    versionedCatalog: true,
-    scratchTable: "TABLE",
+    latestByLedger: false,
+    // An UPDATE makes the next checkpoint compress each touched column of each touched row group again.
+    updatesByReinsert: true,
+
     hashing,
     quote: quoteName,
     literal: (text, type) => `CAST(${quoteText(text)} AS ${typeName(type)})`,
@@ -81,7 +82,7 @@ export function duckDbDialect(catalog: string): WarehouseDialect {
     storedType,
     relation: ({ schema, name }) => [catalog, schema, name].map(quoteName).join("."),
     fold: (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
-    equal: (a, b) => `${a} = ${b}`,
+    identity: (value) => [value],
     distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
   };
 }

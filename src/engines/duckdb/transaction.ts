@@ -5,7 +5,7 @@ import type { Parts } from "../../formats/part.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Column } from "../../model/types.ts";
 import { quoteName, quoteText } from "../dialect.ts";
-import type { ColumnChange, Row, Transaction, WarehouseDialect } from "../warehouse.ts";
+import { type ColumnChange, createTableSql, type Row, type Transaction, type WarehouseDialect } from "../warehouse.ts";
 import type { Database } from "./database.ts";
 import { loadThroughParquet } from "./load.ts";
 
@@ -60,6 +60,14 @@ export class DuckDbTransaction implements Transaction {
 
   async alter(sql: string): Promise<void> {
     await this.run(sql);
+  }
+
+  async create(relation: Relation, columns: readonly Column[]): Promise<void> {
+    await this.run(createTableSql(this.dialect, relation, columns));
+  }
+
+  createAs(relation: Relation, select: string): Promise<number> {
+    return this.execute(`CREATE TABLE ${this.dialect.relation(relation)} AS ${select}`);
   }
 
   async schemas(): Promise<string[]> {

@@ -6,6 +6,7 @@ import { pathIn } from "../../config/urls.ts";
 import { KakehiError } from "../../errors.ts";
 import { DECODERS } from "../../formats/decode.ts";
 import { durationMs } from "../../model/durations.ts";
+import { eitherSignal } from "../../signals.ts";
 import {
   exactInteger,
   type QueryResult,
@@ -45,7 +46,7 @@ export class DuckDbWarehouse implements Warehouse {
   private readonly options: WarehouseOptions;
   private readonly path: string;
   private readonly waitMs: number;
-  private readonly closing = new AbortController();
+
   private database: Promise<Database> | undefined;
 
   constructor(options: WarehouseOptions) {
@@ -60,8 +61,7 @@ export class DuckDbWarehouse implements Warehouse {
   }
 
   private open(): Promise<Database> {
-    const signal = AbortSignal.any([this.options.signal, this.closing.signal]);
-    this.database ??= Database.open(this.path, { ...this.options, signal, waitMs: this.waitMs });
+    this.database ??= Database.open(this.path, { ...this.options, waitMs: this.waitMs });
     return this.database;
   }
 
@@ -75,7 +75,7 @@ export class DuckDbWarehouse implements Warehouse {
   }
 
   async transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
-    const signal = options.signal ? AbortSignal.any([this.options.signal, options.signal]) : this.options.signal;
+    const signal = eitherSignal(this.options.signal, options.signal);
     const database = await this.open();
     const connection = await database.connect();
     const interrupt = (): void => connection.interrupt();
@@ -140,7 +140,6 @@ export class DuckDbWarehouse implements Warehouse {
   }
 
   async close(): Promise<void> {
-    this.closing.abort();
     await (await this.database?.catch(() => undefined))?.release();
   }
 }

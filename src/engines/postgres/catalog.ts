@@ -1,7 +1,8 @@
 import { hasCode, KakehiError } from "../../errors.ts";
 import { quoteName, subquery } from "../dialect.ts";
 import { findEntry, type SourceEntry, type SourceRequest, type SourceTable } from "../source.ts";
-import { PINNED_SETTINGS, type Result, type Session } from "./pool.ts";
+import { PINNED_SETTINGS } from "./dialect.ts";
+import type { Result, Session } from "./session.ts";
 import { beneathDomains, type CatalogType, mapType } from "./types.ts";
 
 export interface PostgresTable extends SourceTable {

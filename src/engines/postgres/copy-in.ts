@@ -7,7 +7,7 @@ import type { Column } from "../../model/types.ts";
 import { quoteName } from "../dialect.ts";
 import { COPY_HEADER, COPY_TRAILER } from "./copy-out.ts";
 import { serverError } from "./errors.ts";
-import type { Session } from "./pool.ts";
+import type { Session } from "./session.ts";
 
 /** More than the sockets between here and the server hold, so a row that it refuses is still among them. */
 const RECENT_BYTES = 16 << 20;

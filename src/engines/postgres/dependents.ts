@@ -1,5 +1,5 @@
 import { quoteText } from "../dialect.ts";
-import type { Session } from "./pool.ts";
+import type { Session } from "./session.ts";
 
 /** What it takes to drop a view and make it again as it was. */
 export interface SavedView {

@@ -1,5 +1,7 @@
+import type { Relation } from "../../model/names.ts";
 import type { ColumnType, TypeKind } from "../../model/types.ts";
 import { HASH_MODULUS, type Hashing, nestedCall, quoteName, quoteText } from "../dialect.ts";
+import type { WarehouseDialect } from "../warehouse.ts";
 
 const TYPE_NAMES: Record<TypeKind, string> = {
   boolean: "boolean",
@@ -48,4 +50,42 @@ export const hashing: Hashing = {
   hash: (text) => `CAST(CAST('x' || md5(${text}) AS bit(60)) AS bigint)`,
   sum: (hash) => `CAST(sum(${hash}) % ${HASH_MODULUS} AS bigint)`,
   among: (value, integers) => `${value} IN (SELECT unnest('{${integers}}'::int8[]))`,
+};
+
+/** Each of these changes how a value is printed or which rows are seen. SET LOCAL also holds behind a pooler. */
+export const PINNED_SETTINGS = Object.entries({
+  DateStyle: "'ISO, YMD'",
+  IntervalStyle: "postgres",
+  TimeZone: "'UTC'",
+  extra_float_digits: 3,
+  bytea_output: "hex",
+  client_encoding: "'UTF8'",
+  standard_conforming_strings: "on",
+  row_security: "off",
+  statement_timeout: 0,
+  idle_in_transaction_session_timeout: 0,
+  // The server notices within a minute that a client's machine is gone, and frees its locks.
+  tcp_keepalives_idle: 20,
+  tcp_keepalives_interval: 10,
+  tcp_keepalives_count: 3,
+})
+  .map(([name, value]) => `SET LOCAL ${name} = ${value}`)
+  .join("; ");
+
+export const qualified = ({ schema, name }: Relation): string => `${quoteName(schema)}.${quoteName(name)}`;
+
+export const warehouseDialect: WarehouseDialect = {
+  maxIdentifierBytes: 63,
+  reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
+  latestByLedger: true,
+  hashing,
+  quote: quoteName,
+  literal,
+  typeName,
+  relation: qualified,
+  fold: (name) => name,
+  // A text takes no length, as any view on it would block making that longer.
+  storedType: ({ length: _, ...type }) => (type.fitted || (type.precision ?? 0) > 1000 ? { kind: "decimal" } : type),
+  identity: (value) => [value],
+  distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
 };

@@ -9,9 +9,10 @@ import type { Position, Reader, ReaderOptions, Scan, SourceColumn } from "../sou
 import type { Row } from "../warehouse.ts";
 import { type PostgresTable, resultType } from "./catalog.ts";
 import { CopyOut } from "./copy-out.ts";
-import { cast } from "./dialect.ts";
+import { cast, PINNED_SETTINGS } from "./dialect.ts";
 import { serverError } from "./errors.ts";
-import { PINNED_SETTINGS, type Pool, type Result, type Session } from "./pool.ts";
+import type { Pool } from "./pool.ts";
+import type { Result, Session } from "./session.ts";
 
 // A scan of part of the pages is only worth a connection of its own from about 64 MB.
 const PAGES_PER_CONNECTION = 8192;

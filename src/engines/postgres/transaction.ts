@@ -5,14 +5,19 @@ import type { Parts } from "../../formats/part.ts";
 import type { Relation } from "../../model/names.ts";
 import { type Column, TEXT } from "../../model/types.ts";
 import { quoteName, quoteText, whereClause } from "../dialect.ts";
-import type { ColumnChange, LoadOptions, Row, Transaction } from "../warehouse.ts";
+import {
+  type ColumnChange,
+  type CreateOptions,
+  createTableSql,
+  type LoadOptions,
+  type Row,
+  type Transaction,
+} from "../warehouse.ts";
 import { copyIn } from "./copy-in.ts";
 import { dropSql, restoreView, saveViews, viewsReading } from "./dependents.ts";
-import { cast, typeName } from "./dialect.ts";
+import { cast, qualified, typeName, warehouseDialect } from "./dialect.ts";
 import { serverError } from "./errors.ts";
-import type { Session } from "./pool.ts";
-
-export const qualified = ({ schema, name }: Relation): string => `${quoteName(schema)}.${quoteName(name)}`;
+import type { Session } from "./session.ts";
 
 const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified(relation))})`;
 
@@ -41,8 +46,8 @@ export class PostgresTransaction implements Transaction {
     this.lockWaitMs = lockWaitMs;
   }
 
-  async execute(sql: string): Promise<number> {
-    return (await this.session.batch(sql)).at(-1)?.rowCount ?? 0;
+  execute(sql: string): Promise<number> {
+    return this.session.written(sql);
   }
 
   query(sql: string): Promise<Row[]> {
@@ -61,14 +66,20 @@ export class PostgresTransaction implements Transaction {
     );
   }
 
-  async schemas(): Promise<string[]> {
-    return (await this.query("SELECT nspname FROM pg_namespace")).flat() as string[];
+  async create(relation: Relation, columns: readonly Column[], { scratch }: CreateOptions = {}): Promise<void> {
+    await this.execute(createTableSql(warehouseDialect, relation, columns, scratch ? "UNLOGGED TABLE" : "TABLE"));
   }
 
-  async tablesIn(schema: string): Promise<string[]> {
-    return (
-      await this.query(`SELECT tablename FROM pg_tables WHERE schemaname = ${quoteText(schema)}`)
-    ).flat() as string[];
+  createAs(relation: Relation, select: string): Promise<number> {
+    return this.execute(`CREATE UNLOGGED TABLE ${qualified(relation)} AS ${select}`);
+  }
+
+  schemas(): Promise<string[]> {
+    return this.session.column("SELECT nspname FROM pg_namespace");
+  }
+
+  tablesIn(schema: string): Promise<string[]> {
+    return this.session.column(`SELECT tablename FROM pg_tables WHERE schemaname = ${quoteText(schema)}`);
   }
 
   async columnsOf(relation: Relation): Promise<string[] | undefined> {

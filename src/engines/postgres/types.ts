@@ -65,6 +65,7 @@ export function mapType(
   const [found, modifier] = beneathDomains(oid, ownModifier, types);
   const name = portableName(found);
   const kind = KINDS[name];
+  if (name === "varchar" && modifier > 4) return { type: { kind: "text", length: modifier - 4 }, sql: column };
   if (kind) return { type: kind === "decimal" ? decimalType(modifier) : { kind }, sql: column };
   if (name === "money") return { type: { kind: "decimal" }, sql: `CAST(${column} AS numeric)` };
   if (name === "oid") return { type: { kind: "int64" }, sql: `CAST(${column} AS bigint)` };
@@ -73,5 +74,6 @@ export function mapType(
     const element = portableName(beneathDomains(found.element, -1, types)[0]);
     native = KINDS[element] || PORTABLE.test(element) ? `${element}[]` : "text[]";
   }
-  return { type: native ? { kind: "text", native } : TEXT, sql: printed(column) };
+  const length = name === "bpchar" && modifier > 4 ? modifier - 4 : undefined;
+  return { type: native ? { kind: "text", native, length } : TEXT, sql: printed(column) };
 }

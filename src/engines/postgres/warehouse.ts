@@ -1,35 +1,14 @@
 import { hasCode, KakehiError } from "../../errors.ts";
 import { durationMs } from "../../model/durations.ts";
 import type { Relation } from "../../model/names.ts";
-import { quoteName, quoteText } from "../dialect.ts";
-import {
-  exactInteger,
-  type QueryResult,
-  type QueryValue,
-  type Transaction,
-  type TransactionOptions,
-  type Warehouse,
-  type WarehouseDialect,
-  type WarehouseOptions,
-} from "../warehouse.ts";
-import { hashing, literal, typeName } from "./dialect.ts";
-import { PINNED_SETTINGS, Pool, type Result, type Session } from "./pool.ts";
-import { DDL_LOCK_MS, PostgresTransaction, qualified, untilUnlocked } from "./transaction.ts";
-
-const dialect: WarehouseDialect = {
-  maxIdentifierBytes: 63,
-  versionedCatalog: false,
-  scratchTable: "UNLOGGED TABLE",
-  hashing,
-  quote: quoteName,
-  literal,
-  typeName,
-  relation: qualified,
-  fold: (name) => name,
-  storedType: (type) => (type.fitted || (type.precision ?? 0) > 1000 ? { kind: "decimal" } : type),
-  equal: (a, b) => `${a} = ${b}`,
-  distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
-};
+import { eitherSignal } from "../../signals.ts";
+import { quoteText } from "../dialect.ts";
+import type { QueryResult, Transaction, TransactionOptions, Warehouse, WarehouseOptions } from "../warehouse.ts";
+import { PINNED_SETTINGS, qualified, warehouseDialect } from "./dialect.ts";
+import { Pool } from "./pool.ts";
+import { readResult } from "./results.ts";
+import type { Session } from "./session.ts";
+import { DDL_LOCK_MS, PostgresTransaction, untilUnlocked } from "./transaction.ts";
 
 /** Longer than the 50 seconds in which the server notices that a lease's holder is gone. */
 const LOCK_WAIT_MS = 75_000;
@@ -38,21 +17,8 @@ const LOCK_WAIT_MS = 75_000;
 const NOTICE_DEAD_CLIENT = `SELECT set_config('client_connection_check_interval', '1000', true)
   WHERE current_setting('server_version_num')::int >= 140000 AND version() ILIKE '%linux%'`;
 
-const finite = (text: string): QueryValue => (Number.isFinite(Number(text)) ? Number(text) : text);
-
-/** By type oid: bigint, smallint, integer, real, double precision and numeric. */
-const NUMBERS: Record<number, (text: string) => QueryValue> = {
-  20: exactInteger,
-  21: Number,
-  23: Number,
-  700: finite,
-  701: finite,
-  1700: (text) => (/^-?\d+$/.test(text) ? exactInteger(text) : text),
-};
-const BOOLEAN = 16;
-
 export class PostgresWarehouse implements Warehouse {
-  readonly dialect = dialect;
+  readonly dialect = warehouseDialect;
   private readonly pool: Pool;
   private readonly options: WarehouseOptions;
   private readonly lockWaitMs: number;
@@ -64,7 +30,7 @@ export class PostgresWarehouse implements Warehouse {
   }
 
   async transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
-    const session = await this.pool.acquire(options.signal);
+    const session = await this.pool.acquire(eitherSignal(this.options.signal, options.signal));
     let committed = false;
     try {
       await this.begin(session, options.lease);
@@ -99,17 +65,7 @@ export class PostgresWarehouse implements Warehouse {
   }
 
   read(sql: string): Promise<QueryResult> {
-    return this.pool.use(async (session) => {
-      await session.batch(`BEGIN READ ONLY; ${PINNED_SETTINGS}; SET LOCAL row_security = on`);
-      const [{ fields, rows }] = (await session.batch(sql, true)) as [Result];
-      const readers = fields.map(({ dataTypeID }) =>
-        dataTypeID === BOOLEAN ? (text: string) => text === "t" : (NUMBERS[dataTypeID] ?? String),
-      );
-      return {
-        columns: fields.map(({ name, dataTypeID }) => ({ name, numeric: dataTypeID in NUMBERS })),
-        rows: rows.map((row) => row.map((text, index) => (text === null ? null : (readers[index]?.(text) ?? null)))),
-      };
-    });
+    return readResult(this.pool, `BEGIN READ ONLY; ${PINNED_SETTINGS}; SET LOCAL row_security = on`, sql);
   }
 
   /** VACUUM FULL writes the table afresh and, unlike a copy and a rename, keeps the rows that old readers see. */

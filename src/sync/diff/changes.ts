@@ -38,12 +38,16 @@ export function comparesAsText({ kind, native, precision }: ColumnType): boolean
 export function differsSql(dialect: WarehouseDialect, { name, type }: Column): string {
   const [staged, stored] = [`s.${dialect.quote(name)}`, `t.${dialect.quote(name)}`];
   if (!comparesAsText(type)) return dialect.distinct(staged, stored, type);
-  return dialect.distinct(dialect.hashing.text(staged, type), dialect.hashing.text(stored, type), TEXT);
+  const asText = dialect.distinct(dialect.hashing.text(staged, type), dialect.hashing.text(stored, type), TEXT);
+  // Not every warehouse prints all of a float's digits.
+  return type.kind.startsWith("float") ? `(${dialect.distinct(staged, stored, type)} OR ${asText})` : asText;
 }
 
-export function sameKeySql({ dialect }: Unit, key: readonly Column[], a: string, b: string): string {
-  return key
-    .map(({ name, type }) => dialect.equal(`${a}.${dialect.quote(name)}`, `${b}.${dialect.quote(name)}`, type))
+export function sameKeySql(unit: Unit, key: readonly Column[], a: string, b: string): string {
+  const others = unit.identities(key, b);
+  return unit
+    .identities(key, a)
+    .map((value, index) => `${value} = ${others[index]}`)
     .join(" AND ");
 }
 
@@ -58,7 +62,7 @@ export async function findGone(sides: Sides, { staged, stored, complete }: Suspe
   await guardKeys(unit, staged.sql, key, sides.feed.table);
   if (!complete) return undefined;
   const inSource = keyInSql(unit, key, "t", staged.sql);
-  const twice = `(SELECT ${unit.names(key)} FROM ${stored} AS d GROUP BY ${unit.names(key)} HAVING count(*) > 1)`;
+  const twice = `(SELECT ${unit.names(key)} FROM ${stored} AS d GROUP BY ${unit.identities(key).join(", ")} HAVING count(*) > 1)`;
   const selects = [
     `SELECT t.*, 1 AS _kakehi_twice FROM ${stored} AS t WHERE ${keyInSql(unit, key, "t", twice)} AND ${inSource}`,
   ];
@@ -68,7 +72,7 @@ export async function findGone(sides: Sides, { staged, stored, complete }: Suspe
   if (gone.rows === 0) return undefined;
   const anyNull = key.map(({ name }) => `${unit.dialect.quote(name)} IS NULL`).join(" OR ");
   const doubled = await unit.count(
-    `(SELECT DISTINCT ${unit.names(key)} FROM ${gone.sql} WHERE _kakehi_twice = 1) AS d`,
+    `(SELECT 1 AS one FROM ${gone.sql} WHERE _kakehi_twice = 1 GROUP BY ${unit.identities(key).join(", ")}) AS d`,
   );
   const nulls = await unit.count(`${gone.sql} WHERE ${anyNull}`);
   return {

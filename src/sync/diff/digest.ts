@@ -22,34 +22,74 @@ function scalesDiffer({ from, type }: MappedColumn): boolean {
   return numeric && !sameType(from.type, type) && (type.kind === "decimal" || from.type.kind === "decimal");
 }
 
+/** How one side gets at a column. */
+interface Side {
+  hashing: Hashing;
+  cast(value: string, type: ColumnType): string;
+  typedValue(column: MappedColumn): Typed;
+  nullable(column: MappedColumn): boolean;
+}
+
+/** The pieces of one text that a limited engine can build: each is at most 256 bytes. */
+const LIMITED = { pieces: 200, characters: 64, sliceBytes: 32_000, slices: 32 };
+
+/** A double's power of two and its digits in base two, which are exact whatever the engine's logarithm rounds to. */
+function floatPieces({ hashing, cast }: Side, value: string): string[] {
+  const ordinary = `abs(${value}) > 1e-280 AND abs(${value}) < 1e280`;
+  const exponent = `floor(ln(abs(${value})) * ${cast("1.442695", DOUBLE)})`;
+  const digits = `${value} * power(${cast("2", DOUBLE)}, 56 - ${exponent})`;
+  const integer = (number: string): string => `CASE WHEN ${ordinary} THEN ${cast(number, INT64)} END`;
+  return [
+    integer(exponent),
+    "':'",
+    integer(digits),
+    `CASE WHEN NOT (${ordinary}) THEN ${hashing.text(value, DOUBLE)} END`,
+    "'|'",
+  ];
+}
+
+/** The texts that, joined, stand for a column's value and for no other. */
+function piecesOf(side: Side, column: MappedColumn, limited: boolean): string[] {
+  const { hashing, cast } = side;
+  const [value, type] = side.typedValue(column);
+  if (type.kind === "decimal" && scalesDiffer(column)) return [hashing.trimmedDecimal(value), "'|'"];
+  if (type.kind.startsWith("float") && type.kind === column.type.kind) {
+    // Engines print a double alike far more often than a single.
+    const double = type.kind === "float32" ? cast(value, DOUBLE) : value;
+    return limited ? floatPieces(side, double) : [hashing.text(double, DOUBLE), "'|'"];
+  }
+  if (limited && type.kind === "bytes" && column.type.kind === "bytes") {
+    return Array.from({ length: LIMITED.slices }, (_, index) => {
+      const slice = `substring(${value}, ${index * LIMITED.sliceBytes + 1}, ${LIMITED.sliceBytes})`;
+      return `CASE WHEN ${hashing.byteLength(value)} >= ${index * LIMITED.sliceBytes} THEN md5(${hashing.text(slice, type)}) END`;
+    }).concat("'|'");
+  }
+  const text = hashing.text(value, type);
+  if (!isTextual(column.type)) return [text, "'|'"];
+  // A length tells NULL from empty, and keeps a separator inside a text from shifting the columns.
+  const long = limited && (column.type.length ?? Infinity) > LIMITED.characters;
+  return [hashing.byteLength(text), "':'", long ? `md5(${text})` : text];
+}
+
 function buildDigest(
-  hashing: Hashing,
-  cast: (value: string, type: ColumnType) => string,
-  typedValue: (column: MappedColumn) => Typed,
+  side: Side,
   columns: readonly MappedColumn[],
   identity: readonly MappedColumn[],
-  nullable: (column: MappedColumn) => boolean,
+  limited = false,
 ): Digest {
-  const pieces = (column: MappedColumn): string[] => {
-    const [value, type] = typedValue(column);
-    if (type.kind === "decimal" && scalesDiffer(column)) return [hashing.trimmedDecimal(value), "'|'"];
-    // Engines print a double alike far more often than a single.
-    const text =
-      column.type.kind === "float32" && type.kind === "float32"
-        ? hashing.text(cast(value, DOUBLE), DOUBLE)
-        : hashing.text(value, type);
-    // A length tells NULL from empty, and keeps a separator inside a text from shifting the columns.
-    return isTextual(column.type) ? [hashing.byteLength(text), "':'", text] : [text, "'|'"];
+  const { hashing } = side;
+  const hash = (some: readonly MappedColumn[]): string => {
+    const pieces = some.flatMap((column) => piecesOf(side, column, limited));
+    if (!limited || pieces.length <= LIMITED.pieces) return hashing.hash(hashing.concat(pieces));
+    const groups: string[] = [];
+    while (pieces.length > 0) groups.push(`md5(${hashing.concat(pieces.splice(0, LIMITED.pieces))})`);
+    return hashing.hash(hashing.concat(groups));
   };
-  const hash = (some: readonly MappedColumn[]): string => hashing.hash(hashing.concat(some.flatMap(pieces)));
   const [only, second] = identity;
-  const integer = only && !second && isInteger(only.type) && isInteger(only.from.type);
-  if (!integer) return { hashing, row: hash(columns), id: hash(identity) };
-  return {
-    hashing,
-    row: hash(columns),
-    id: nullable(only) ? `coalesce(${cast(typedValue(only)[0], INT64)}, 0)` : cast(typedValue(only)[0], INT64),
-  };
+  if (!only || second || !isInteger(only.type) || !isInteger(only.from.type))
+    return { hashing, row: hash(columns), id: hash(identity) };
+  const id = side.cast(side.typedValue(only)[0], INT64);
+  return { hashing, row: hash(columns), id: side.nullable(only) ? `coalesce(${id}, 0)` : id };
 }
 
 export function storedDigest(
@@ -57,27 +97,31 @@ export function storedDigest(
   columns: readonly MappedColumn[],
   identity: readonly MappedColumn[],
 ): Digest {
-  const cast = (value: string, type: ColumnType): string => `CAST(${value} AS ${dialect.typeName(type)})`;
-  return buildDigest(
-    dialect.hashing,
-    cast,
-    ({ name, type }) => [dialect.quote(name), type],
-    columns,
-    identity,
-    () => true,
-  );
+  const side: Side = {
+    hashing: dialect.hashing,
+    cast: (value, type) => `CAST(${value} AS ${dialect.typeName(type)})`,
+    typedValue: ({ name, type }) => [dialect.quote(name), type],
+    nullable: () => true,
+  };
+  return buildDigest(side, columns, identity, dialect.hashing.limited);
 }
 
 export function sourceDigest(
   hashing: NonNullable<SourceDialect["hashing"]>,
+  warehouse: WarehouseDialect,
   columns: readonly MappedColumn[],
   identity: readonly MappedColumn[],
 ): Digest {
-  // A cast that could round might hide a change, so such a column is hashed in the source's own type.
-  const typedValue = ({ from, type }: MappedColumn): Typed =>
-    sameType(from.type, type) || !castsExactly(from.type, type)
-      ? [from.sql, from.type]
-      : [hashing.cast(from.sql, type), type];
-  // A key that stands bare in the SQL lets the source fetch the rows through its index.
-  return buildDigest(hashing, hashing.cast, typedValue, columns, identity, ({ from }) => from.nullable);
+  const side: Side = {
+    hashing,
+    cast: hashing.cast,
+    // A cast that could round might hide a change, so such a column is hashed in the source's own type.
+    typedValue: ({ from, type }) =>
+      from.type.kind === type.kind || !castsExactly(from.type, type)
+        ? [from.sql, from.type]
+        : [hashing.cast(from.sql, type), type],
+    // A key that stands bare in the SQL lets the source fetch the rows through its index.
+    nullable: ({ from }) => from.nullable,
+  };
+  return buildDigest(side, columns, identity, warehouse.hashing.limited);
 }

@@ -22,10 +22,16 @@ export async function findKeylessChanges(
 ): Promise<KeylessChanges> {
   const { unit, feed, cursor } = sides;
   const { row, id } = storedDigest(unit.dialect, feed.columns, cursor.length > 0 ? cursor : feed.columns);
-  const numbered = (rows: string, filter?: string): string =>
-    `(SELECT h.*, row_number() OVER (PARTITION BY _kakehi_hash) AS _kakehi_copy
-      FROM (SELECT r.*, ${row} AS _kakehi_hash, ${id} AS _kakehi_id FROM ${rows} AS r${whereClause([filter])}) AS h)`;
-  const [theirs, ours] = [numbered(staged.sql), numbered(stored, sides.expected)];
+  // Staged, as Redshift allows no window function within a correlated subquery.
+  const numbered = async (rows: string, filter?: string): Promise<string> => {
+    const hashed = `SELECT r.*, ${row} AS _kakehi_hash, ${id} AS _kakehi_id FROM ${rows} AS r${whereClause([filter])}`;
+    return (
+      await unit.derive(
+        `SELECT h.*, row_number() OVER (PARTITION BY _kakehi_hash) AS _kakehi_copy FROM (${hashed}) AS h`,
+      )
+    ).sql;
+  };
+  const [theirs, ours] = [await numbered(staged.sql), await numbered(stored, sides.expected)];
   const unmatched = (alias: string, other: string): string =>
     `NOT EXISTS (SELECT 1 FROM ${other} AS o WHERE o._kakehi_hash = ${alias}._kakehi_hash AND o._kakehi_copy = ${alias}._kakehi_copy)`;
 

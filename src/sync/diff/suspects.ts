@@ -112,7 +112,7 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
   const { unit, feed } = sides;
   if (!feed.dialect.hashing) return suspectAll(sides);
   const identity = [sides.key, sides.cursor].find((columns) => columns.length > 0) ?? feed.columns;
-  const source = sourceDigest(feed.dialect.hashing, feed.columns, identity);
+  const source = sourceDigest(feed.dialect.hashing, unit.dialect, feed.columns, identity);
   const stored = storedDigest(unit.dialect, feed.columns, identity);
   const count = bucketCount(search);
   const bucket = ({ id }: Digest): string => `abs(${id} % ${count})`;

@@ -10,7 +10,8 @@ import { readStates, type TableState, writeState } from "../../state/tables.ts";
 import { Feed, type Opened } from "../feed.ts";
 import { guardMode, namingRows } from "../guards.ts";
 import type { Job } from "../job.ts";
-import { planShape } from "../shape.ts";
+import { placementOf } from "../placement.ts";
+import { isReshaped, planShape } from "../shape.ts";
 import type { Unit } from "../unit.ts";
 import { delta } from "./delta.ts";
 import type { History, Layout, LayoutName } from "./layout.ts";
@@ -48,11 +49,11 @@ async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
   return { state, ledger, layout, history, lost };
 }
 
-async function defineViews(layout: Layout, history: History): Promise<void> {
+async function defineViews(layout: Layout, history: History, reshaped = false): Promise<void> {
   const { unit } = history;
   const { all, latest } = layout.views(history);
-  await unit.tx.defineView(unit.object("original"), all);
-  await unit.tx.defineView(unit.object("original", "__latest"), latest);
+  await unit.tx.defineView(unit.object("original"), all, reshaped);
+  await unit.tx.defineView(unit.object("original", "__latest"), latest, reshaped);
 }
 
 const totalRows = ({ kept }: History): number => kept.reduce((sum, entry) => sum + entry.rows, 0);
@@ -96,6 +97,7 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       rewriting: false,
     });
     const feed = new Feed(opened, shape.columns, [capture.where], job.progress);
+    unit.placement = placementOf(config, shape, opened.table);
     const before = history();
     const written = await namingRows(shape, () => layout.write(before, slot, shape, feed));
 
@@ -114,7 +116,7 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       a.slot < b.slot ? -1 : 1,
     );
     const after = { ...history(shape.stored), kept };
-    await defineViews(layout, after);
+    await defineViews(layout, after, isReshaped(shape));
     await writeState(unit, {
       name: config.name,
       mode: "snapshot",

@@ -68,8 +68,8 @@ export const series: Layout = {
       "\nUNION ALL ",
       kept.map((entry) => branchSql(history, entry)),
     );
-    if (unit.dialect.versionedCatalog) return { all, latest: branchSql(history, kept.at(-1) as LedgerEntry) };
-    // A reader whose transaction is older than the newest table sees the new view, but none of that table's rows.
+    if (!unit.dialect.latestByLedger) return { all, latest: branchSql(history, kept.at(-1) as LedgerEntry) };
+
     const newest = `SELECT max(slot) FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
     const slot = `(SELECT CAST((${newest}) AS ${unit.dialect.typeName(slotType(every))}))`;
     return { all, latest: `SELECT * FROM ${unit.sql(unit.object("original"))} WHERE _slot = ${slot}` };

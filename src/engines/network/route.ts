@@ -1,0 +1,63 @@
+import type { ConnectionOptions } from "node:tls";
+import type { SshOptions, TlsOptions } from "../../config/schema.ts";
+import type { Role } from "../../config/urls.ts";
+import type { KakehiError } from "../../errors.ts";
+import { connectError } from "./errors.ts";
+import { tlsFor } from "./tls.ts";
+import type { Tunnel } from "./tunnel.ts";
+
+export const CONNECT_TIMEOUT_MS = 10_000;
+
+export interface ServerOptions {
+  url: string;
+  tls?: TlsOptions;
+  ssh?: SshOptions;
+  max_connections?: number;
+  /** The folder that paths are relative to. */
+  folder: string;
+  signal: AbortSignal;
+}
+
+export const parametersOf = (url: string): URLSearchParams => new URLSearchParams(url.split(/\?(.*)/s)[1]);
+
+/** The way to a database server: directly or through a bastion, and with what TLS. */
+export class Route {
+  readonly tls: ConnectionOptions | false;
+  private readonly role: Role;
+  private readonly options: ServerOptions;
+  private readonly server: { host: string; port: number };
+  private opening: Promise<Tunnel> | undefined;
+  private tunnel: Tunnel | undefined;
+
+  constructor(role: Role, options: ServerOptions, host: string, port: number) {
+    this.role = role;
+    this.options = options;
+    this.server = { host, port };
+    this.tls = tlsFor(options.tls, parametersOf(options.url), host, options.folder);
+  }
+
+  /** Where to connect to. A tunnel is opened at first use, and again when it has broken. */
+  async address(): Promise<{ host: string; port: number }> {
+    const { ssh, folder, signal } = this.options;
+    if (!ssh) return this.server;
+    if (!this.tunnel?.open) {
+      const options = { ssh, role: this.role, folder, signal, timeoutMs: CONNECT_TIMEOUT_MS };
+      this.opening ??= import("./tunnel.ts").then(({ openTunnel }) =>
+        openTunnel(options, this.server.host, this.server.port),
+      );
+      this.tunnel = await this.opening.finally(() => {
+        this.opening = undefined;
+      });
+    }
+    return { host: "127.0.0.1", port: this.tunnel.port };
+  }
+
+  /** Words the failure to connect. */
+  failure(error: unknown): KakehiError {
+    return connectError(this.tunnel?.failure ?? error, this.role, `${this.server.host}:${this.server.port}`);
+  }
+
+  async close(): Promise<void> {
+    ((await this.opening?.catch(() => undefined)) ?? this.tunnel)?.close();
+  }
+}

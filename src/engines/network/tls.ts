@@ -1,0 +1,54 @@
+import { isIP } from "node:net";
+import { type ConnectionOptions, checkServerIdentity } from "node:tls";
+import type { TlsOptions } from "../../config/schema.ts";
+import { KakehiError } from "../../errors.ts";
+import { readNamedFile } from "./files.ts";
+
+type Mode = NonNullable<TlsOptions["mode"]>;
+
+/** PostgreSQL's and MySQL's words. One that would allow falling back to plain text still requires TLS. */
+const MODES: [RegExp, Mode][] = [
+  [/^(disabled?|false|0)$/, "disable"],
+  [/^(allow|prefer(red)?|required?|no-verify)$/, "require"],
+  [/^verify[-_]ca$/, "verify-ca"],
+  [/^(verify[-_](full|identity)|true|1)$/, "verify-full"],
+];
+
+/** The TLS settings in a URL's query, under any of their usual names. */
+function fromUrl(parameters: URLSearchParams): TlsOptions {
+  const values = new Map([...parameters].map(([name, value]) => [name.toLowerCase().replace(/[-_]/g, ""), value]));
+  const word = values.get("sslmode") ?? values.get("ssl");
+  const mode = MODES.find(([pattern]) => pattern.test(word?.toLowerCase() ?? ""))?.[1];
+  if (word && !mode)
+    throw new KakehiError("config", `"${word}" is no TLS mode. Use verify-full, verify-ca, require or disable.`);
+  const ca = values.get("sslrootcert") ?? values.get("sslca");
+  return { mode, ca: ca === "system" ? undefined : ca, cert: values.get("sslcert"), key: values.get("sslkey") };
+}
+
+/** TLS as the config, or else the URL, asks for it. With no word on it, a remote host must prove who it is. */
+export function tlsFor(
+  given: TlsOptions | undefined,
+  parameters: URLSearchParams,
+  host: string,
+  folder: string,
+): ConnectionOptions | false {
+  const options = { ...fromUrl(parameters), ...given };
+  const local = /^(\/|localhost$|127\.[\d.]+$|::1$)/.test(host);
+  const mode = options.mode ?? (local && !given && !options.ca && !options.cert ? "disable" : "verify-full");
+  if (mode === "disable") return false;
+  const [ca, cert, key] = (["ca", "cert", "key"] as const).map(
+    (name) => options[name] && readNamedFile(`tls.${name}`, options[name], folder),
+  );
+  const name = options.server_name ?? host;
+  return {
+    ca,
+    cert,
+    key,
+    servername: isIP(name) ? undefined : name,
+    // As in libpq, `require` checks the chain once an authority is named.
+    rejectUnauthorized: mode !== "require" || ca !== undefined,
+    // The address that is dialled may be a tunnel's, so the name to check is given outright.
+    checkServerIdentity: (_, certificate) =>
+      mode === "verify-full" ? checkServerIdentity(name, certificate) : undefined,
+  };
+}

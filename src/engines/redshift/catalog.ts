@@ -1,0 +1,103 @@
+import type { Relation } from "../../model/names.ts";
+import { quoteName } from "../dialect.ts";
+import type { Session } from "../postgres/session.ts";
+import { fold, qualified, quote, text } from "./dialect.ts";
+
+// These read the leader node's catalogs and the SVV views, which Serverless has too, and never a user's table.
+
+export const named = ({ schema, name }: Relation, schemaColumn: string, nameColumn: string): string =>
+  `${schemaColumn} = ${text(fold(schema))} AND ${nameColumn} = ${text(fold(name))}`;
+
+export const classOf = (relation: Relation): string =>
+  `pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE ${named(relation, "n.nspname", "c.relname")}`;
+
+const asRelations = (rows: (string | null)[][]): Relation[] =>
+  rows.map(([schema, name]) => ({ schema, name }) as Relation);
+
+/** The views that are bound to a table or view, and so block dropping it. */
+export async function boundViews(session: Session, relation: Relation): Promise<Relation[]> {
+  return asRelations(
+    await session.rows(
+      `SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
+       JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
+       WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY 1, 2`,
+    ),
+  );
+}
+
+/** The late-binding views whose SQL holds a table's name. Nothing else records what they read. */
+export async function lateViews(session: Session, { name }: Relation): Promise<Relation[]> {
+  return asRelations(
+    await session.rows(
+      `SELECT schemaname, viewname FROM pg_views
+       WHERE strpos(lower(definition), 'no schema binding') > 0 AND strpos(lower(definition), ${text(name.toLowerCase())}) > 0 ORDER BY 1, 2`,
+    ),
+  );
+}
+
+function grantee(name: string, kind: string): string {
+  return kind === "public" ? "PUBLIC" : `${{ role: "ROLE ", group: "GROUP " }[kind] ?? ""}${quoteName(name)}`;
+}
+
+export interface Grant {
+  privilege: string;
+  to: string;
+  grantable: boolean;
+}
+
+export async function grantsOn(session: Session, relation: Relation): Promise<Grant[]> {
+  const where = named(relation, "namespace_name", "relation_name");
+  const whole = await session.rows(
+    `SELECT privilege_type, identity_name, identity_type, admin_option FROM svv_relation_privileges WHERE ${where}`,
+  );
+  const columns = await session.rows(
+    `SELECT privilege_type, identity_name, identity_type, column_name FROM svv_column_privileges WHERE ${where}`,
+  );
+  return [
+    ...(whole as string[][]).map(([privilege = "", name = "", kind = "", admin]) => ({
+      privilege,
+      to: grantee(name, kind),
+      grantable: admin === "t",
+    })),
+    ...(columns as string[][]).map(([privilege, name = "", kind = "", column = ""]) => ({
+      privilege: `${privilege} (${quote(column)})`,
+      to: grantee(name, kind),
+      grantable: false,
+    })),
+  ];
+}
+
+/** Reads what is lost when a table or view is dropped. The result puts it on a new one of the same name. */
+export async function saveExtras(
+  session: Session,
+  relation: Relation,
+  kind: "TABLE" | "VIEW",
+): Promise<() => Promise<void>> {
+  const target = qualified(relation);
+  const where = `${named(relation, "table_schema", "table_name")} AND remarks IS NOT NULL`;
+  const grants = await grantsOn(session, relation);
+  const [[comment] = []] = await session.rows(`SELECT remarks FROM svv_tables WHERE ${where}`);
+  const comments = await session.rows(
+    `SELECT column_name, remarks FROM svv_columns WHERE ${where} ORDER BY ordinal_position`,
+  );
+  const [[owner, mine] = []] = await session.rows(
+    `SELECT pg_get_userbyid(c.relowner), pg_get_userbyid(c.relowner) = current_user FROM ${classOf(relation)}`,
+  );
+  return async () => {
+    // Default privileges may have given the new object grants that the old one did not have.
+    const given = new Set((await grantsOn(session, relation)).map(({ to }) => to));
+    const statements = [
+      ...[...given].filter((to) => to !== quoteName(owner as string)).map((to) => `REVOKE ALL ON ${target} FROM ${to}`),
+      ...grants.map(
+        ({ privilege, to, grantable }) =>
+          `GRANT ${privilege} ON ${target} TO ${to}${grantable ? " WITH GRANT OPTION" : ""}`,
+      ),
+      ...(comment ? [`COMMENT ON ${kind} ${target} IS ${text(comment)}`] : []),
+      ...comments.map(
+        ([column, remark]) => `COMMENT ON COLUMN ${target}.${quote(column as string)} IS ${text(remark as string)}`,
+      ),
+      ...(mine === "t" ? [] : [`ALTER TABLE ${target} OWNER TO ${quoteName(owner as string)}`]),
+    ];
+    if (statements.length > 0) await session.batch(statements.join("; "));
+  };
+}

@@ -1,0 +1,114 @@
+import { randomBytes } from "node:crypto";
+import { hasCode, KakehiError } from "../../errors.ts";
+import { type Relation, relationLabel } from "../../model/names.ts";
+import { serverError } from "../postgres/errors.ts";
+import type { Session } from "../postgres/session.ts";
+import type { ColumnChange, Placement } from "../warehouse.ts";
+import { boundViews, classOf, named, saveExtras } from "./catalog.ts";
+import { fold, qualified, quote, typeName } from "./dialect.ts";
+
+export function placementSql({ distkey, sortkey = [] }: Placement, style = ""): string {
+  const spread = distkey ? ` DISTKEY (${quote(distkey)})` : style;
+  return spread + (sortkey.length > 0 ? ` SORTKEY (${sortkey.map(quote).join(", ")})` : "");
+}
+
+/** Every view that is bound to `relation` or to such a view, each after those that it reads. */
+async function viewsAbove(session: Session, relation: Relation): Promise<Relation[]> {
+  const found = new Map<string, Relation>();
+  for (const queue = [relation]; queue.length > 0; ) {
+    for (const view of await boundViews(session, queue.shift() as Relation)) {
+      found.delete(qualified(view));
+      found.set(qualified(view), view);
+      queue.push(view);
+    }
+  }
+  return [...found.values()];
+}
+
+/** Drops the views that would block `work`, and makes them again as they were. Never CASCADE. */
+export async function aroundViews(session: Session, relation: Relation, work: () => Promise<void>): Promise<void> {
+  const views = [];
+  for (const view of await viewsAbove(session, relation)) {
+    const [[select] = []] = await session.rows(
+      `SELECT definition FROM pg_views WHERE ${named(view, "schemaname", "viewname")}`,
+    );
+    views.push({ view, select: select?.replace(/;\s*$/, ""), restore: await saveExtras(session, view, "VIEW") });
+  }
+  const blaming = (view: Relation, step: Promise<unknown>) =>
+    step.catch((cause) => {
+      if (!hasCode(cause, "warehouse") || cause.transient) throw cause;
+      const problem = `a column must change, and the view ${relationLabel(view)} cannot be rebuilt (${serverError(cause)?.message}).`;
+      throw new KakehiError("refused", `${problem} Create it WITH NO SCHEMA BINDING, or drop it and run again.`, {
+        cause,
+      });
+    });
+  for (const { view } of views.toReversed()) await blaming(view, session.batch(`DROP VIEW ${qualified(view)}`));
+  await work();
+  for (const { view, select, restore } of views)
+    await blaming(view, session.batch(`CREATE VIEW ${qualified(view)} AS ${select}`).then(restore));
+}
+
+/** What follows the name in CREATE TABLE for a table like `relation`, and the values that fill it. */
+async function definitionOf(session: Session, relation: Relation, changes: readonly ColumnChange[], wanted: Placement) {
+  const columns = (await session.rows(
+    `SELECT column_name, data_type, is_nullable, distkey, sortkey FROM svv_redshift_columns
+     WHERE database_name = current_database() AND ${named(relation, "schema_name", "table_name")} ORDER BY ordinal_position`,
+  )) as [string, string, string, string, string][];
+  const changeOf = (name: string): ColumnChange | undefined => changes.find((change) => fold(change.name) === name);
+  const values = columns.map(([name]) => changeOf(name)?.using ?? quote(name)).join(", ");
+  const own = {
+    distkey: columns.find(([, , , distkey]) => distkey === "t")?.[0],
+    sortkey: columns
+      .filter((column) => column[4] !== "0")
+      .sort((a, b) => Math.abs(+a[4]) - Math.abs(+b[4]))
+      .map(([name]) => name),
+  };
+  const present = (name: string): boolean => columns.some(([other]) => other === fold(name));
+  const placement = {
+    distkey: wanted.distkey && present(wanted.distkey) ? wanted.distkey : own.distkey,
+    sortkey: wanted.sortkey?.every(present) ? wanted.sortkey : own.sortkey,
+  };
+  // LIKE also keeps each column's encoding, but can change nothing.
+  if (changes.length === 0 && placementSql(placement) === placementSql(own))
+    return { values, definition: `(LIKE ${qualified(relation)} INCLUDING DEFAULTS)` };
+
+  const fields = columns.map(([name, type, nullable]) => {
+    const change = changeOf(name);
+    return `${quote(name)} ${change ? typeName(change.type) : type}${nullable === "NO" ? " NOT NULL" : ""}`;
+  });
+  const [[style] = []] = await session.rows(`SELECT c.reldiststyle FROM ${classOf(relation)}`);
+  return {
+    values,
+    definition: `(${fields.join(", ")})${placementSql(placement, { 0: " DISTSTYLE EVEN", 8: " DISTSTYLE ALL" }[Number(style)])}`,
+  };
+}
+
+/** A deep copy: the table is written afresh, with its keys, layout, owner, grants and comments. */
+export async function deepCopy(
+  session: Session,
+  relation: Relation,
+  changes: readonly ColumnChange[],
+  wanted: Placement = {},
+): Promise<void> {
+  const table = qualified(relation);
+  const copy = qualified({ schema: relation.schema, name: `_kakehi_copy_${randomBytes(8).toString("hex")}` });
+  const { definition, values } = await definitionOf(session, relation, changes, wanted);
+  const keys = await session.rows(
+    `SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY conname`,
+  );
+  const restore = await saveExtras(session, relation, "TABLE");
+  await session.batch(`CREATE TABLE ${copy} ${definition}; INSERT INTO ${copy} SELECT ${values} FROM ${table}`);
+  await aroundViews(session, relation, async () => {
+    const swap = [`DROP TABLE ${table}`, `ALTER TABLE ${copy} RENAME TO ${quote(relation.name)}`];
+    await session.batch([...swap, ...keys.map(([key]) => `ALTER TABLE ${table} ADD ${key}`)].join("; "));
+    await restore();
+  });
+}
+
+/** Whether dropping the table would take a user's view or foreign key with it. */
+export async function hasDependents(session: Session, relation: Relation): Promise<boolean> {
+  const keys = await session.rows(
+    `SELECT 1 FROM pg_constraint WHERE confrelid IN (SELECT c.oid FROM ${classOf(relation)})`,
+  );
+  return keys.length > 0 || (await boundViews(session, relation)).length > 0;
+}

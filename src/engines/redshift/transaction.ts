@@ -1,0 +1,116 @@
+import { KakehiError } from "../../errors.ts";
+import type { Parts } from "../../formats/part.ts";
+import type { Relation } from "../../model/names.ts";
+import type { Column } from "../../model/types.ts";
+import { whereClause } from "../dialect.ts";
+import { serverError } from "../postgres/errors.ts";
+import type { Session } from "../postgres/session.ts";
+import { type ColumnChange, type CreateOptions, createTableSql, type Row, type Transaction } from "../warehouse.ts";
+import { boundViews, classOf, lateViews, named, saveExtras } from "./catalog.ts";
+import { dialect, fold, qualified, text } from "./dialect.ts";
+import type { Loader } from "./loader.ts";
+import { aroundViews, deepCopy, placementSql } from "./rebuild.ts";
+
+/** Redshift has no lock timeout, so DDL that waits for a reader is cut short as a whole. */
+const DDL_MS = 60_000;
+
+const CANCELLED = "57014";
+
+export class RedshiftTransaction implements Transaction {
+  readonly session: Session;
+  private readonly loader: Loader;
+  private readonly lease: string;
+
+  constructor(session: Session, loader: Loader, lease: string) {
+    this.session = session;
+    this.loader = loader;
+    this.lease = lease;
+  }
+
+  execute(sql: string): Promise<number> {
+    return this.session.written(sql);
+  }
+
+  query(sql: string): Promise<Row[]> {
+    return this.session.rows(sql);
+  }
+
+  async alter(sql: string): Promise<void> {
+    await this.execute(`SET statement_timeout TO ${DDL_MS}; ${sql}; SET statement_timeout TO 0`).catch((cause) => {
+      if (serverError(cause)?.code !== CANCELLED) throw cause;
+      throw new KakehiError(
+        "locked",
+        "another session has kept a table or view in use for a minute. Run again when it has finished.",
+        { cause },
+      );
+    });
+  }
+
+  async create(
+    relation: Relation,
+    columns: readonly Column[],
+    { scratch, placement = {} }: CreateOptions = {},
+  ): Promise<void> {
+    const present = (name: string): boolean => columns.some((column) => column.name === name);
+    const layout = {
+      distkey: [placement.distkey ?? []].flat().find(present),
+      sortkey: placement.sortkey?.filter(present),
+    };
+    await this.execute(
+      createTableSql(dialect, relation, columns) + (scratch ? " BACKUP NO" : "") + placementSql(layout),
+    );
+  }
+
+  // The statement's own tag carries no count here.
+  async createAs(relation: Relation, select: string): Promise<number> {
+    const table = qualified(relation);
+    return Number(
+      (await this.query(`CREATE TABLE ${table} BACKUP NO AS ${select}; SELECT count(*) FROM ${table}`))[0]?.[0],
+    );
+  }
+
+  schemas(): Promise<string[]> {
+    return this.session.column("SELECT nspname FROM pg_namespace");
+  }
+
+  tablesIn(schema: string): Promise<string[]> {
+    return this.session.column(`SELECT tablename FROM pg_tables WHERE schemaname = ${text(fold(schema))}`);
+  }
+
+  async columnsOf(relation: Relation): Promise<string[] | undefined> {
+    // svv_columns shows only what this user may read, and a name is taken all the same.
+    if ((await this.query(`SELECT 1 FROM ${classOf(relation)}`)).length === 0) return undefined;
+    return this.session.column(
+      `SELECT column_name FROM svv_columns WHERE ${named(relation, "table_schema", "table_name")} ORDER BY ordinal_position`,
+    );
+  }
+
+  async viewsOn(relation: Relation): Promise<Relation[]> {
+    return [...(await boundViews(this.session, relation)), ...(await lateViews(this.session, relation))];
+  }
+
+  load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
+    return this.loader.load(this.session, this.lease, relation, columns, parts);
+  }
+
+  // TRUNCATE would commit the transaction.
+  purge(relation: Relation, filter?: string): Promise<number> {
+    return this.execute(`DELETE FROM ${qualified(relation)}${whereClause([filter])}`);
+  }
+
+  // ALTER COLUMN TYPE only resizes a VARCHAR, and never within a transaction.
+  retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
+    return deepCopy(this.session, relation, changes);
+  }
+
+  /** A late-binding view lets the tables beneath it be copied and dropped. */
+  async defineView(relation: Relation, select: string, reshaped: boolean): Promise<void> {
+    const definition = `VIEW ${qualified(relation)} AS ${select} WITH NO SCHEMA BINDING`;
+    // OR REPLACE takes only the very same columns.
+    if (!reshaped || !(await this.columnsOf(relation))) return this.alter(`CREATE OR REPLACE ${definition}`);
+    const restore = await saveExtras(this.session, relation, "VIEW");
+    await aroundViews(this.session, relation, () =>
+      this.alter(`DROP VIEW ${qualified(relation)}; CREATE ${definition}`).then(restore),
+    );
+  }
+}

@@ -1,0 +1,108 @@
+import pLimit from "p-limit";
+import { durationMs } from "../../model/durations.ts";
+import type { Relation } from "../../model/names.ts";
+import { eitherSignal } from "../../signals.ts";
+import { Pool } from "../postgres/pool.ts";
+import { readResult } from "../postgres/results.ts";
+import type { Placement, QueryResult, TransactionOptions, Warehouse, WarehouseOptions } from "../warehouse.ts";
+import { dialect, fold, qualified, SETTINGS } from "./dialect.ts";
+import { type Lease, Leases } from "./leases.ts";
+import { Loader } from "./loader.ts";
+import { deepCopy, hasDependents } from "./rebuild.ts";
+import { settingsOf } from "./settings.ts";
+import { RedshiftTransaction } from "./transaction.ts";
+
+/** Longer than the 45 seconds for which a dead holder's lease lasts. */
+const LOCK_WAIT_MS = 75_000;
+
+export class RedshiftWarehouse implements Warehouse {
+  readonly dialect = dialect;
+  private readonly options: WarehouseOptions;
+  private readonly pool: Pool;
+  private readonly leases: Leases;
+  private readonly loader: Loader;
+  private serializable: boolean | undefined;
+  private readonly oneAtATime = pLimit(1);
+
+  constructor(options: WarehouseOptions) {
+    const settings = settingsOf(options);
+    const pool = (max_connections: number): Pool =>
+      new Pool("warehouse", { ...options, max_connections, defaultPort: 5439, credentials: settings.credentials });
+    this.options = options;
+    this.pool = pool(Math.max((options.max_connections ?? 8) - 1, 1));
+    this.leases = new Leases(options.schemas.state, pool(1));
+    this.loader = new Loader(settings, options.signal, options.notify);
+  }
+
+  /**
+   * Under SERIALIZABLE, any two transactions that write the same state table conflict, whatever their rows. Work on
+   * such a database therefore takes turns, under one lease for all of it.
+   */
+  async transaction<T>(
+    work: (transaction: RedshiftTransaction) => Promise<T>,
+    options: TransactionOptions = {},
+  ): Promise<T> {
+    const signal = eitherSignal(this.options.signal, options.signal);
+    if (!options.lease) return this.perform(work, options, signal);
+    this.serializable ??= await this.pool.use(async (session) => {
+      const level =
+        "SELECT database_isolation_level FROM svv_redshift_databases WHERE database_name = current_database()";
+      return !/snapshot/i.test((await session.promptly(session.column(level)))[0] ?? "");
+    }, signal);
+    if (!this.serializable) return this.perform(work, { ...options, lease: fold(options.lease) }, signal);
+    return this.oneAtATime(() => this.perform(work, { ...options, lease: "the warehouse" }, signal));
+  }
+
+  private async perform<T>(
+    work: (transaction: RedshiftTransaction) => Promise<T>,
+    options: TransactionOptions,
+    signal: AbortSignal,
+  ): Promise<T> {
+    const { lock_wait, notify } = this.options;
+    const session = await this.pool.acquire(signal);
+    let lease: Lease | undefined;
+    let committed = false;
+    try {
+      const [pid] = await session.promptly(session.column(`${SETTINGS}; SELECT pg_backend_pid()`));
+      // The transaction begins only now, so that it sees all that the last holder committed.
+      if (options.lease)
+        lease = await this.leases.take(
+          options.lease,
+          pid as string,
+          lock_wait ? durationMs(lock_wait) : LOCK_WAIT_MS,
+          signal,
+          notify,
+        );
+      if (lease?.inherited) await this.loader.sweep(lease.name);
+      await session.batch("BEGIN");
+      const result = await work(new RedshiftTransaction(session, this.loader, lease?.name ?? ""));
+      if (options.discard) return result;
+      if (lease) await this.leases.endWithin(session, lease);
+      await session.batch("COMMIT");
+      committed = true;
+      return result;
+    } finally {
+      await session.release(!committed);
+      if (lease) await this.leases.release(lease, committed);
+    }
+  }
+
+  read(sql: string): Promise<QueryResult> {
+    return readResult(this.pool, `${SETTINGS}; BEGIN READ ONLY`, sql);
+  }
+
+  /** By deep copy. A table that a user's view or foreign key is bound to is vacuumed in place, which is slower. */
+  async reclaim(relation: Relation, { lease, placement }: { lease: string; placement: Placement }): Promise<void> {
+    const copy = async ({ session }: RedshiftTransaction): Promise<boolean> => {
+      if (await hasDependents(session, relation)) return false;
+      await deepCopy(session, relation, [], placement);
+      return true;
+    };
+    if (await this.transaction(copy, { lease })) return;
+    await this.pool.use((session) => session.batch(`VACUUM FULL ${qualified(relation)} TO 100 PERCENT`));
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.pool.close(), this.leases.close()]);
+  }
+}

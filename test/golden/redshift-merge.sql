@@ -1,0 +1,51 @@
+SELECT pg_backend_pid();
+BEGIN;
+SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'kakehi_state' AND c.relname = 'format';
+SELECT column_name FROM svv_columns WHERE table_schema = 'kakehi_state' AND table_name = 'format' ORDER BY ordinal_position;
+SELECT max(version) FROM "kakehi_state"."format";
+SELECT nspname FROM pg_namespace;
+COMMIT;
+SELECT database_isolation_level FROM svv_redshift_databases WHERE database_name = current_database();
+ROLLBACK;
+SELECT pg_backend_pid();
+SELECT (SELECT count(*) FROM pg_namespace WHERE nspname = 'kakehi_state'),
+  (SELECT count(*) FROM pg_tables WHERE schemaname = 'kakehi_state' AND tablename = 'leases');
+ROLLBACK;
+SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
+BEGIN;
+LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
+SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
+DELETE FROM "kakehi_state"."leases" WHERE name = 'original.orders';
+DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
+INSERT INTO "kakehi_state"."leases" VALUES ('original.orders', '…', '…', …, getdate());
+INSERT INTO "kakehi_state"."lease_renewals" VALUES ('…', dateadd(second, 45, getdate()));
+COMMIT;
+ROLLBACK;
+BEGIN;
+SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders';
+SELECT column_name FROM svv_columns WHERE table_schema = 'original' AND table_name = 'orders' ORDER BY ordinal_position;
+CREATE TABLE "kakehi_staging"."stage_…" ("id" INTEGER, "status" VARCHAR(40), "amount" DOUBLE PRECISION, "updated_at" TIMESTAMPTZ) BACKUP NO DISTKEY ("id");
+COPY "kakehi_staging"."stage_…" ("id", "status", "amount", "updated_at")
+  FROM 's3://kakehi-test/loads//kakehi-loads/…/…/manifest.json' IAM_ROLE default
+  MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;
+SELECT pg_last_copy_count();
+CREATE TABLE "kakehi_staging"."stage_…" BACKUP NO AS SELECT s."id", s."status", s."amount", s."updated_at", CASE WHEN t."id" IS NULL THEN 1 ELSE 0 END AS _kakehi_new,
+  CASE WHEN (s."updated_at" >= CAST('2026-01-31 23:50:00.000+00' AS TIMESTAMPTZ) OR (s."updated_at" IS NULL)) AND (t."id" IS NULL OR (s."updated_at" <> t."updated_at" OR (s."updated_at" IS NULL AND t."updated_at" IS NOT NULL) OR (s."updated_at" IS NOT NULL AND t."updated_at" IS NULL))) THEN 0 ELSE 1 END AS _kakehi_missed
+  FROM "kakehi_staging"."stage_…" AS s LEFT JOIN "original"."orders" AS t ON s."id" = t."id"
+  WHERE t."id" IS NULL OR (s."id" <> t."id" OR (s."id" IS NULL AND t."id" IS NOT NULL) OR (s."id" IS NOT NULL AND t."id" IS NULL)) OR (s."status" <> t."status" OR octet_length(s."status") <> octet_length(t."status") OR (s."status" IS NULL AND t."status" IS NOT NULL) OR (s."status" IS NOT NULL AND t."status" IS NULL)) OR ((s."amount" <> t."amount" OR (s."amount" IS NULL AND t."amount" IS NOT NULL) OR (s."amount" IS NOT NULL AND t."amount" IS NULL)) OR (CAST(s."amount" AS VARCHAR(256)) <> CAST(t."amount" AS VARCHAR(256)) OR octet_length(CAST(s."amount" AS VARCHAR(256))) <> octet_length(CAST(t."amount" AS VARCHAR(256))) OR (CAST(s."amount" AS VARCHAR(256)) IS NULL AND CAST(t."amount" AS VARCHAR(256)) IS NOT NULL) OR (CAST(s."amount" AS VARCHAR(256)) IS NOT NULL AND CAST(t."amount" AS VARCHAR(256)) IS NULL))) OR (s."updated_at" <> t."updated_at" OR (s."updated_at" IS NULL AND t."updated_at" IS NOT NULL) OR (s."updated_at" IS NOT NULL AND t."updated_at" IS NULL));
+SELECT count(*) FROM "kakehi_staging"."stage_…";
+SELECT sum(_kakehi_new), sum(_kakehi_missed) FROM "kakehi_staging"."stage_…";
+UPDATE "original"."orders" SET "status" = kakehi_s."status", "amount" = kakehi_s."amount", "updated_at" = kakehi_s."updated_at" FROM "kakehi_staging"."stage_…" AS kakehi_s
+  WHERE "orders"."id" = kakehi_s."id" AND kakehi_s._kakehi_new = 0;
+INSERT INTO "original"."orders" ("id", "status", "amount", "updated_at") SELECT "id", "status", "amount", "updated_at" FROM "kakehi_staging"."stage_…" WHERE _kakehi_new = 1;
+UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('3' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"position":{"system":"…","offset":"…"},"archive":[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}],"signature":"…","keepsDeleted":false}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+DROP TABLE "kakehi_staging"."stage_…";
+DROP TABLE "kakehi_staging"."stage_…";
+DELETE FROM "kakehi_state"."leases" WHERE token = '…';
+COMMIT;
+SELECT pg_backend_pid();
+BEGIN;
+COMMIT;
