@@ -6,6 +6,11 @@ export default defineConfig({
   input: { cli: "src/cli/main.ts", index: "src/index.ts" },
   platform: "node",
   external: ["@duckdb/node-api", "@photostructure/sqlite", "pg-native", "ssh2", /^@aws-sdk\//],
-  output: { dir: "dist", chunkFileNames: "chunks/[name]-[hash].js", cleanDir: true },
+  output: {
+    dir: "dist",
+    chunkFileNames: "chunks/[name]-[hash].js",
+    cleanDir: true,
+    minify: { compress: true, mangle: false },
+  },
   plugins: [license({ thirdParty: { output: "dist/THIRD-PARTY-LICENSES.txt" } })],
 });

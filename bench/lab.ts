@@ -1,6 +1,8 @@
-import { execFileSync, spawnSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { stringify } from "yaml";
@@ -49,6 +51,7 @@ export async function openLab() {
 
   return {
     bin,
+    port: server.port,
     close: server.destroy,
 
     /** A source database with the table `orders`. */
@@ -83,10 +86,12 @@ export async function openLab() {
       await runOnPostgres(server.url(), "CHECKPOINT");
       execFileSync("sync");
       const start = performance.now();
-      const { status, stdout, stderr } = spawnSync(time, ["-f", "%M", ...command], {
-        encoding: "utf8",
-        maxBuffer: 1 << 28,
-      });
+      const child = spawn(time, ["-f", "%M", ...command], { stdio: ["ignore", "pipe", "pipe"] });
+      const [stdout, stderr, [status]] = await Promise.all([
+        text(child.stdout),
+        text(child.stderr),
+        once(child, "close"),
+      ]);
       const seconds = (performance.now() - start) / 1000;
       if (status !== exitCode) throw new Error(`${command.join(" ")} exited with ${status}:\n${stdout}${stderr}`);
       return { seconds, megabytes: (Number(stderr.trim().split("\n").at(-1)) * 1024) / 1e6, stdout };

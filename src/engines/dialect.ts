@@ -20,10 +20,12 @@ export interface Hashing {
   byteLength(text: string): string;
   /** Joins texts and integers, taking NULL as empty. */
   concat(pieces: readonly string[]): string;
+  /** Whether `concat` itself prints a value of this type as `text` does, which spares a cast. */
+  concatPrints?(type: ColumnType): boolean;
   /** A decimal's text without its trailing fractional zeros. */
   trimmedDecimal(value: string): string;
-  /** The first 60 bits of a text's MD5, as a 64-bit integer. */
-  hash(text: string): string;
+  /** The first 15 hex digits of a text, as a 64-bit integer. */
+  hexInteger(text: string): string;
   /** The exact sum of a group's hashes, modulo 2^60, as a 64-bit integer. */
   sum(hash: string): string;
   /** Whether an integer is one of many. */

@@ -22,6 +22,10 @@ export interface WarehouseDialect extends Dialect {
   reservedColumns?: readonly string[];
   /** A reader sees new views with old rows, so `__latest` must find its slot in the ledger, as of the reader's time. */
   latestByLedger: boolean;
+  /** Reading one column of every row costs far less than reading them all. */
+  columnar?: boolean;
+  /** A system column by which a row can be found again at once, with no index. */
+  rowAddress?: string;
   /** Deleting a row and inserting it again costs far less than updating it. */
   updatesByReinsert?: boolean;
   hashing: Hashing;
@@ -69,6 +73,8 @@ export interface Transaction {
   /** Returns the number of rows that the statement wrote. */
   execute(sql: string): Promise<number>;
   query(sql: string): Promise<Row[]>;
+  /** As `query`, for one that sums many rows into few groups, on engines that must be told so. */
+  summarize?(sql: string): Promise<Row[]>;
   /** DDL on something that readers may be using. It does not make them queue behind it for long. */
   alter(sql: string): Promise<void>;
   create(relation: Relation, columns: readonly Column[], options?: CreateOptions): Promise<void>;

@@ -12,25 +12,58 @@ const [PLAIN, RLE, OPTIONAL] = [0, 3, 1];
 const LEVELS_HEADER = 8;
 
 /**
- * Transcodes parts into one uncompressed Parquet file, a row group per part, with the columns named `c0`, `c1`, …
- * The file is the concatenation of what `add` and `finish` return. General Parquet writers take an object per value
- * and are over ten times slower.
+ * Sorts a part's values by column, in one pass. Column c's values that are not NULL start at `starts[c * rows]` and
+ * end before `starts[ends[c]]`, and the row bits of its NULLs are cleared from `present[c * levelBytes]` on.
  */
-export class ParquetFile {
+function byColumn(
+  { data, rows }: Part,
+  starts: Int32Array,
+  ends: Int32Array,
+  present: Uint8Array,
+  levelBytes: number,
+): void {
+  const width = ends.length;
+  for (let column = 0; column < width; column++) ends[column] = column * rows;
+  const view = viewOf(data);
+  for (let row = 0, at = 0; row < rows; row++) {
+    at += 2;
+    for (let column = 0; column < width; column++) {
+      const length = view.getInt32(at);
+      at += 4;
+      if (length < 0) (present[column * levelBytes + (row >> 3)] as number) &= ~(1 << (row & 7));
+      else {
+        starts[(ends[column] as number)++] = at;
+        at += length;
+      }
+    }
+  }
+}
+
+/**
+ * Transcodes parts into uncompressed Parquet, a page per part and column, with the columns named `c0`, `c1`, …
+ * A file is the concatenation of what `endGroup` and `endFile` return. General Parquet writers take an object per
+ * value and are over ten times slower.
+ */
+export class ParquetWriter {
   private readonly columns: readonly Column[];
   private readonly types: ParquetType[];
-  private readonly rowGroups: ThriftStruct[] = [];
-  private out: Buffer = Buffer.alloc(0);
-  rows = 0;
-  bytes = 0;
+  private rowGroups: ThriftStruct[] = [];
+  /** By column, the pages of the open row group. Their values lie in `arena`, which the next group reuses. */
+  private pages: Buffer[][];
+  private arena: Buffer = Buffer.alloc(0);
+  private used = 0;
+  private starts = new Int32Array(0);
+  readonly group = { rows: 0, bytes: 0 };
+  /** Without the open row group. */
+  readonly file = { rows: 0, bytes: 0 };
 
   constructor(columns: readonly Column[]) {
     this.columns = columns;
     this.types = columns.map(({ type }) => parquetType(type));
+    this.pages = columns.map(() => []);
   }
 
-  /** The returned buffers are overwritten by the next call. */
-  add(part: Part): Buffer[] {
+  add(part: Part): void {
     const { rows, data } = part;
     const width = this.columns.length;
     const levelBytes = Math.ceil(rows / 8);
@@ -38,75 +71,74 @@ export class ParquetFile {
       (sum, type) => sum + LEVELS_HEADER + levelBytes + (type.growth + 2) * rows,
       data.length,
     );
-    if (this.out.length < most) this.out = Buffer.allocUnsafe(Math.ceil(most * 1.25));
-    const { out } = this;
-    const [view, outView] = [viewOf(data), viewOf(out)];
-    const offsets = valueOffsets(part, width);
-    const starts = new Int32Array(rows);
-    const buffers: Buffer[] = [];
-    const emit = (buffer: Buffer): void => {
-      buffers.push(buffer);
-      this.bytes += buffer.length;
-    };
-    if (this.bytes === 0) emit(MAGIC);
+    if (this.used + most > this.arena.length)
+      [this.arena, this.used] = [Buffer.allocUnsafe(most + this.group.bytes * 2), 0];
+    if (this.starts.length < rows * width) this.starts = new Int32Array(Math.ceil(rows * width * 1.25));
+    const [out, view, outView] = [this.arena, viewOf(data), viewOf(this.arena)];
+    const [ends, present] = [new Int32Array(width), new Uint8Array(width * levelBytes).fill(0xff)];
+    byColumn(part, this.starts, ends, present, levelBytes);
 
-    let at = 0;
-    const groupStart = this.bytes;
-    const chunks = this.types.map((type, column): ThriftStruct => {
-      const count = writeLevels(view, offsets, column, width, starts, out, at);
-      const end = type.write({ data, view, starts, count, out, outView, at: at + LEVELS_HEADER + levelBytes });
+    for (const [column, type] of this.types.entries()) {
+      const from = this.used;
+      // The not-NULL flags are one bit-packed run.
+      out.writeUInt32LE(levelBytes + 4, from);
+      for (let i = 0; i < 4; i++) out[from + 4 + i] = (((levelBytes * 2 + 1) >> (7 * i)) & 0x7f) | (i < 3 ? 0x80 : 0);
+      out.set(present.subarray(column * levelBytes, (column + 1) * levelBytes), from + LEVELS_HEADER);
+      const starts = this.starts.subarray(column * rows, ends[column]);
+      const end = type.write({
+        data,
+        view,
+        starts,
+        count: starts.length,
+        out,
+        outView,
+        at: from + LEVELS_HEADER + levelBytes,
+      });
       if (end < 0) {
-        const row = Math.floor(offsets.indexOf(starts[~end] as number) / width);
+        const row = Math.floor(valueOffsets(part, width).indexOf(starts[~end] as number) / width);
         throw new Misfit(this.columns[column] as Column, decodeRow(part, this.columns, row));
       }
-      const offset = { i64: this.bytes };
-      emit(encodeThrift({ 1: 0, 2: end - at, 3: end - at, 5: { 1: rows, 2: PLAIN, 3: RLE, 4: RLE } }));
-      emit(out.subarray(at, end));
-      at = end;
-      const size = { i64: this.bytes - offset.i64 };
-      const meta = { 1: type.schema[1], 2: [PLAIN, RLE], 3: [`c${column}`], 4: 0, 5: { i64: rows } };
-      return { 2: offset, 3: { ...meta, 6: size, 7: size, 9: offset } };
+      const header = encodeThrift({ 1: 0, 2: end - from, 3: end - from, 5: { 1: rows, 2: PLAIN, 3: RLE, 4: RLE } });
+      this.pages[column]?.push(header, out.subarray(from, end));
+      this.used = end;
+      this.group.bytes += end - from;
+    }
+    this.group.rows += rows;
+  }
+
+  /** The returned buffers are overwritten by the next `add`. */
+  endGroup(): Buffer[] {
+    const { file, group } = this;
+    if (group.rows === 0) return [];
+    const opening = file.bytes === 0 ? [MAGIC] : [];
+    file.bytes ||= MAGIC.length;
+    const rows = { i64: group.rows };
+    const chunks = this.pages.map((pages, column): ThriftStruct => {
+      const [offset, size] = [{ i64: file.bytes }, { i64: pages.reduce((sum, page) => sum + page.length, 0) }];
+      file.bytes += size.i64;
+      const type = this.types[column]?.schema[1];
+      return {
+        2: offset,
+        3: { 1: type, 2: [PLAIN, RLE], 3: [`c${column}`], 4: 0, 5: rows, 6: size, 7: size, 9: offset },
+      };
     });
-    this.rowGroups.push({ 1: chunks, 2: { i64: this.bytes - groupStart }, 3: { i64: rows } });
-    this.rows += rows;
+    this.rowGroups.push({ 1: chunks, 2: { i64: group.bytes }, 3: rows });
+    const buffers = [...opening, ...this.pages.flat()];
+    file.rows += group.rows;
+    this.pages = this.columns.map(() => []);
+    group.rows = group.bytes = this.used = 0;
     return buffers;
   }
 
-  finish(): Buffer[] {
+  /** Follows `endGroup`. The next group starts a new file. */
+  endFile(): Buffer[] {
     const fields = this.types.map((type, column) => ({ ...type.schema, 3: OPTIONAL, 4: `c${column}` }));
     const schema = [{ 4: "part", 5: fields.length }, ...fields];
-    const footer = encodeThrift({ 1: 1, 2: schema, 3: { i64: this.rows }, 4: this.rowGroups });
+    const footer = encodeThrift({ 1: 1, 2: schema, 3: { i64: this.file.rows }, 4: this.rowGroups });
     const length = Buffer.alloc(4);
     length.writeUInt32LE(footer.length);
+    this.rowGroups = [];
+    this.file.rows = this.file.bytes = 0;
     return [footer, length, MAGIC];
   }
-}
-
-/** Writes a column's not-NULL flags as one bit-packed run, and collects in `starts` the values that are there. */
-function writeLevels(
-  view: DataView,
-  offsets: Int32Array,
-  column: number,
-  width: number,
-  starts: Int32Array,
-  out: Buffer,
-  at: number,
-): number {
-  const rows = starts.length;
-  const bytes = Math.ceil(rows / 8);
-  const run = bytes * 2 + 1;
-  out.writeUInt32LE(bytes + 4, at);
-  for (let i = 0; i < 4; i++) out[at + 4 + i] = ((run >> (7 * i)) & 0x7f) | (i < 3 ? 0x80 : 0);
-  let count = 0;
-  for (let byte = 0, row = 0; byte < bytes; byte++) {
-    let flags = 0;
-    for (let bit = 0; bit < 8 && row < rows; bit++, row++) {
-      const start = offsets[row * width + column] as number;
-      if (view.getInt8(start - 4) < 0) continue;
-      flags |= 1 << bit;
-      starts[count++] = start;
-    }
-    out[at + LEVELS_HEADER + byte] = flags;
-  }
-  return count;
 }

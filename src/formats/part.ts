@@ -52,3 +52,12 @@ export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, 
   if (end - start > 48) from.copy(to, at, start, end);
   else for (let i = start, j = at; i < end; ) to[j++] = from[i++] as number;
 }
+
+/** The first `rows` rows of a part, and the rest. */
+export function splitPart(part: Part, width: number, rows: number): [Part, Part] {
+  const at = (valueOffsets({ rows: rows + 1, data: part.data }, width)[rows * width] as number) - 6;
+  return [
+    { rows, data: part.data.subarray(0, at) },
+    { rows: part.rows - rows, data: part.data.subarray(at) },
+  ];
+}

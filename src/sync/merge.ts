@@ -4,6 +4,7 @@ import type { Column } from "../model/types.ts";
 import { alterTable } from "./alter.ts";
 import { archiveRows } from "./archive.ts";
 import {
+  ADDRESS,
   comparesAsText,
   type Fresh,
   findFresh,
@@ -105,10 +106,14 @@ export class Merge {
     else if (fresh.updated > 0) {
       const names = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
       const assignments = names.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
-      await unit.tx.execute(
-        `UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${fresh.sql} AS kakehi_s
-         WHERE ${sameKeySql(unit, shape.key, this.alias, "kakehi_s")} AND kakehi_s.${IS_NEW} = 0`,
-      );
+      const update = (match: string): Promise<number> =>
+        unit.tx.execute(`UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${fresh.sql} AS kakehi_s
+         WHERE ${match} AND kakehi_s.${IS_NEW} = 0`);
+      // A row that a user has just changed has moved, and is then found by its key.
+      const byAddress = fresh.addressed
+        ? await update(`${this.alias}.${unit.dialect.rowAddress} = kakehi_s.${ADDRESS}`)
+        : 0;
+      if (byAddress < fresh.updated) await update(sameKeySql(unit, shape.key, this.alias, "kakehi_s"));
     }
     if (reinsert || fresh.inserted > 0) await this.insert(reinsert ? fresh.sql : `${fresh.sql} WHERE ${IS_NEW} = 1`);
     this.counts.inserted += fresh.inserted;

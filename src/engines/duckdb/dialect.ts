@@ -62,7 +62,7 @@ const hashing: Hashing = {
   concat: (pieces) => nestedCall("concat", pieces),
   trimmedDecimal: (value) =>
     `regexp_replace(regexp_replace(${varchar(value)}, '^(-?)\\.', '\\10.'), '(\\.\\d*[1-9])0+$|\\.0+$', '\\1')`,
-  hash: (text) => `CAST('0x' || left(md5(${text}), 15) AS BIGINT)`,
+  hexInteger: (text) => `CAST('0x' || left(${text}, 15) AS BIGINT)`,
   sum: (hash) => `CAST(sum(${hash}) % ${HASH_MODULUS} AS BIGINT)`,
   among: (value, integers) => `${value} IN (SELECT unnest(CAST('[${integers}]' AS BIGINT[])))`,
 };
@@ -72,6 +72,7 @@ export function duckDbDialect(catalog: string): WarehouseDialect {
   return {
     maxIdentifierBytes: 255,
     latestByLedger: false,
+    columnar: true,
     // An UPDATE makes the next checkpoint compress each touched column of each touched row group again.
     updatesByReinsert: true,
 

@@ -47,7 +47,8 @@ export const hashing: Hashing = {
   byteLength: (text) => `octet_length(${text})`,
   concat: (pieces) => nestedCall("concat", pieces),
   trimmedDecimal: (value) => `rtrim(rtrim(CAST(${value} + 0.0 AS text), '0'), '.')`,
-  hash: (text) => `CAST(CAST('x' || md5(${text}) AS bit(60)) AS bigint)`,
+  concatPrints: ({ kind }) => kind !== "boolean" && kind !== "interval",
+  hexInteger: (text) => `CAST(CAST('x' || ${text} AS bit(60)) AS bigint)`,
   sum: (hash) => `CAST(sum(${hash}) % ${HASH_MODULUS} AS bigint)`,
   among: (value, integers) => `${value} IN (SELECT unnest('{${integers}}'::int8[]))`,
 };
@@ -72,12 +73,16 @@ export const PINNED_SETTINGS = Object.entries({
   .map(([name, value]) => `SET LOCAL ${name} = ${value}`)
   .join("; ");
 
+/** The planner cannot tell how few buckets the diff has. It would sort whole rows on disk, or else use one core. */
+export const GROUPING_SETTINGS = "SET LOCAL enable_sort = off; SET LOCAL parallel_tuple_cost = 0";
+
 export const qualified = ({ schema, name }: Relation): string => `${quoteName(schema)}.${quoteName(name)}`;
 
 export const warehouseDialect: WarehouseDialect = {
   maxIdentifierBytes: 63,
   reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
   latestByLedger: true,
+  rowAddress: "ctid",
   hashing,
   quote: quoteName,
   literal,

@@ -9,7 +9,7 @@ import type { Position, Reader, ReaderOptions, Scan, SourceColumn } from "../sou
 import type { Row } from "../warehouse.ts";
 import { type PostgresTable, resultType } from "./catalog.ts";
 import { CopyOut } from "./copy-out.ts";
-import { cast, PINNED_SETTINGS } from "./dialect.ts";
+import { cast, GROUPING_SETTINGS, PINNED_SETTINGS } from "./dialect.ts";
 import { serverError } from "./errors.ts";
 import type { Pool } from "./pool.ts";
 import type { Result, Session } from "./session.ts";
@@ -53,7 +53,8 @@ export class PostgresReader implements Reader {
   private readonly session: Session;
   private readonly options: ReaderOptions;
   private readsPageRanges = false;
-  private failed = false;
+  /** The last scan failed, or changed settings. */
+  private unsettled = false;
   private readonly checked = new Set<SourceColumn>();
   /** The tables that could not be locked, and why. */
   private readonly refused = new Map<PostgresTable, unknown>();
@@ -100,8 +101,8 @@ export class PostgresReader implements Reader {
   async *read(scan: Scan): Parts {
     const table = scan.table as PostgresTable;
     if (this.refused.has(table)) throw this.refused.get(table);
-    if (this.failed) await this.session.batch("ROLLBACK TO scan");
-    this.failed = true;
+    if (this.unsettled) await this.session.batch("ROLLBACK TO scan");
+    this.unsettled = true;
     await this.check(table, scan);
     // The server makes the casts that are exact. The others go through `convertParts`, which checks each value.
     const sent = scan.columns.map(({ name, type, from }) => ({
@@ -114,6 +115,8 @@ export class PostgresReader implements Reader {
     });
     const select = (range?: string): string =>
       `SELECT ${values.join(", ")} FROM ${table.sql}${whereClause([...scan.filters, range])} ${scan.tail ?? ""}`;
+    const grouping = scan.tail?.startsWith("GROUP BY") ?? false;
+    if (grouping) await this.session.batch(GROUPING_SETTINGS);
     const workers = scan.bulk ? await this.joinWorkers(table) : [];
     try {
       const sessions = [this.session, ...workers];
@@ -123,7 +126,7 @@ export class PostgresReader implements Reader {
         return this.copy(session, select(bounds.filter(Boolean).join(" AND ") || undefined));
       });
       yield* convertParts(interleave(streams), sent, scan.columns);
-      this.failed = false;
+      this.unsettled = grouping;
     } finally {
       await Promise.all(workers.map((worker) => worker.release(true)));
     }

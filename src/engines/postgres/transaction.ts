@@ -15,7 +15,7 @@ import {
 } from "../warehouse.ts";
 import { copyIn } from "./copy-in.ts";
 import { dropSql, restoreView, saveViews, viewsReading } from "./dependents.ts";
-import { cast, qualified, typeName, warehouseDialect } from "./dialect.ts";
+import { cast, GROUPING_SETTINGS, qualified, typeName, warehouseDialect } from "./dialect.ts";
 import { serverError } from "./errors.ts";
 import type { Session } from "./session.ts";
 
@@ -52,6 +52,13 @@ export class PostgresTransaction implements Transaction {
 
   query(sql: string): Promise<Row[]> {
     return this.session.rows(sql);
+  }
+
+  async summarize(sql: string): Promise<Row[]> {
+    const results = await this.session.batch(
+      `SAVEPOINT summary; ${GROUPING_SETTINGS}; ${sql}; ROLLBACK TO summary; RELEASE summary`,
+    );
+    return results.at(-3)?.rows ?? [];
   }
 
   alter(sql: string): Promise<void> {

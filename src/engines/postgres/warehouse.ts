@@ -50,7 +50,8 @@ export class PostgresWarehouse implements Warehouse {
     const key = `hashtextextended(${quoteText(`kakehi ${lease}`)}, 0)`;
     const begun = session.rows(
       `BEGIN ISOLATION LEVEL READ COMMITTED; ${PINNED_SETTINGS}; SET LOCAL lock_timeout = ${this.lockWaitMs};
-       SET LOCAL work_mem = '64MB'; SET LOCAL jit = off; ${NOTICE_DEAD_CLIENT}
+       SET LOCAL work_mem = '64MB'; SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1;
+        ${NOTICE_DEAD_CLIENT}
        ${lease ? `; SELECT pg_try_advisory_xact_lock(${key})` : ""}`,
     );
     const [[taken] = []] = await session.promptly(begun);

@@ -78,7 +78,7 @@ const hashing: Hashing = {
     ),
   trimmedDecimal: (value) =>
     `CASE WHEN strpos(${short(value)}, '.') > 0 THEN ${withoutZeros(short(value))} ELSE ${short(value)} END`,
-  hash: (value) => `strtol(left(md5(${value}), 15), 16)`,
+  hexInteger: (value) => `strtol(left(${value}, 15), 16)`,
   // A sum of BIGINT would overflow.
   sum: (hash) => `CAST(mod(sum(CAST(${hash} AS DECIMAL(38,0))), CAST(${HASH_MODULUS} AS DECIMAL(38,0))) AS BIGINT)`,
   among: (value, integers) => `${value} IN (${integers.join(", ")})`,
@@ -93,6 +93,7 @@ export const dialect: WarehouseDialect = {
   maxIdentifierBytes: 127,
   reservedColumns: ["oid", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "insertxid", "deletexid"],
   latestByLedger: false,
+  columnar: true,
   hashing,
   quote,
   // A cast to VARCHAR cuts silently, where storing too long a text fails.

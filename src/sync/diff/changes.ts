@@ -18,9 +18,12 @@ export interface Fresh extends Staged {
   inserted: number;
   updated: number;
   missed: number;
+  /** `ADDRESS` holds the `rowAddress` of each row to update. */
+  addressed?: boolean;
 }
 
 export const IS_NEW = "_kakehi_new";
+export const ADDRESS = "_kakehi_address";
 
 export interface FreshOptions {
   /** Columns that the source no longer has, and that a row counts as changed for still holding. */
@@ -93,7 +96,7 @@ export async function stageFresh(unit: Unit, select: string): Promise<Fresh | un
 /** Finds the staged rows that are new, or differ from their stored row in any value. */
 export async function findFresh(
   { unit, key, cursor, feed }: Sides,
-  { staged, stored }: Suspects,
+  { staged, stored, comparable, inPlace }: Suspects,
   gone: Gone | undefined,
   { absent = [], shown }: FreshOptions = {},
 ): Promise<Fresh | undefined> {
@@ -102,17 +105,25 @@ export async function findFresh(
   const staying = gone?.doubled
     ? `(SELECT * FROM ${stored} AS d WHERE NOT ${keyInSql(unit, key, "d", gone.sql)})`
     : stored;
-  const isNew = `t.${unit.names(key.slice(0, 1))} IS NULL`;
+  const join = (rows: string, alias: string): string =>
+    `LEFT JOIN ${rows} AS ${alias} ON ${sameKeySql(unit, key, "s", alias)}`;
+  const address = inPlace ? dialect.rowAddress : undefined;
+  // Where it can be, the pass over the whole table reads keys alone (`k`), and only a few rows are read whole (`t`).
+  let whole: string | undefined;
+  if (address) whole = `LEFT JOIN ${stored} AS t ON t.${address} = k.${address}`;
+  else if (comparable && dialect.columnar) whole = join(`(SELECT * FROM ${stored} WHERE ${comparable})`, "t");
+  const joins = whole ? `${join(stored, "k")} ${whole}` : join(staying, "t");
+  const [isNew, unmatched] = [whole ? "k" : "t", "t"].map((alias) => `${unit.names(key.slice(0, 1), alias)} IS NULL`);
   const differences = [
     ...feed.columns.map((column) => differsSql(dialect, column)),
     ...absent.map(({ name }) => `t.${dialect.quote(name)} IS NOT NULL`),
   ];
-  const moved = [isNew, ...cursor.map((column) => differsSql(dialect, column))].join(" OR ");
-  return stageFresh(
+  const moved = [unmatched, ...cursor.map((column) => differsSql(dialect, column))].join(" OR ");
+  const fresh = await stageFresh(
     unit,
-    `SELECT ${unit.names(feed.columns, "s")}, CASE WHEN ${isNew} THEN 1 ELSE 0 END AS ${IS_NEW},
+    `SELECT ${unit.names(feed.columns, "s")},${address ? ` k.${address} AS ${ADDRESS},` : ""} CASE WHEN ${isNew} THEN 1 ELSE 0 END AS ${IS_NEW},
        ${shown ? `CASE WHEN (${shown}) AND (${moved}) THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
-     FROM ${staged.sql} AS s LEFT JOIN ${staying} AS t ON ${sameKeySql(unit, key, "s", "t")}
-     WHERE ${isNew} OR ${balanced(" OR ", differences)}`,
+     FROM ${staged.sql} AS s ${joins} WHERE ${unmatched} OR ${balanced(" OR ", differences)}`,
   );
+  return fresh && { ...fresh, addressed: address !== undefined };
 }

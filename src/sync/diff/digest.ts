@@ -48,6 +48,9 @@ function floatPieces({ hashing, cast }: Side, value: string): string[] {
   ];
 }
 
+const printed = (hashing: Hashing, value: string, type: ColumnType): string =>
+  hashing.concatPrints?.(type) ? value : hashing.text(value, type);
+
 /** The texts that, joined, stand for a column's value and for no other. */
 function piecesOf(side: Side, column: MappedColumn, limited: boolean): string[] {
   const { hashing, cast } = side;
@@ -56,7 +59,7 @@ function piecesOf(side: Side, column: MappedColumn, limited: boolean): string[] 
   if (type.kind.startsWith("float") && type.kind === column.type.kind) {
     // Engines print a double alike far more often than a single.
     const double = type.kind === "float32" ? cast(value, DOUBLE) : value;
-    return limited ? floatPieces(side, double) : [hashing.text(double, DOUBLE), "'|'"];
+    return limited ? floatPieces(side, double) : [printed(hashing, double, DOUBLE), "'|'"];
   }
   if (limited && type.kind === "bytes" && column.type.kind === "bytes") {
     return Array.from({ length: LIMITED.slices }, (_, index) => {
@@ -64,8 +67,8 @@ function piecesOf(side: Side, column: MappedColumn, limited: boolean): string[] 
       return `CASE WHEN ${hashing.byteLength(value)} >= ${index * LIMITED.sliceBytes} THEN md5(${hashing.text(slice, type)}) END`;
     }).concat("'|'");
   }
+  if (!isTextual(column.type)) return [printed(hashing, value, type), "'|'"];
   const text = hashing.text(value, type);
-  if (!isTextual(column.type)) return [text, "'|'"];
   // A length tells NULL from empty, and keeps a separator inside a text from shifting the columns.
   const long = limited && (column.type.length ?? Infinity) > LIMITED.characters;
   return [hashing.byteLength(text), "':'", long ? `md5(${text})` : text];
@@ -80,16 +83,27 @@ function buildDigest(
   const { hashing } = side;
   const hash = (some: readonly MappedColumn[]): string => {
     const pieces = some.flatMap((column) => piecesOf(side, column, limited));
-    if (!limited || pieces.length <= LIMITED.pieces) return hashing.hash(hashing.concat(pieces));
+    if (!limited || pieces.length <= LIMITED.pieces) return hashing.hexInteger(`md5(${hashing.concat(pieces)})`);
     const groups: string[] = [];
     while (pieces.length > 0) groups.push(`md5(${hashing.concat(pieces.splice(0, LIMITED.pieces))})`);
-    return hashing.hash(hashing.concat(groups));
+    return hashing.hexInteger(`md5(${hashing.concat(groups)})`);
   };
   const [only, second] = identity;
-  if (!only || second || !isInteger(only.type) || !isInteger(only.from.type))
+  const single = (kind: (type: ColumnType) => boolean): boolean =>
+    !second && only !== undefined && kind(only.type) && kind(only.from.type);
+  if (!only || !(single(isInteger) || single(({ kind }) => kind === "uuid")))
     return { hashing, row: hash(columns), id: hash(identity) };
-  const id = side.cast(side.typedValue(only)[0], INT64);
-  return { hashing, row: hash(columns), id: side.nullable(only) ? `coalesce(${id}, 0)` : id };
+  // Such a key is its own id, which spares hashing it. Every kind of UUID varies at one of its two ends.
+  const [value, type] = side.typedValue(only);
+  const text = hashing.text(value, type);
+  const id = isInteger(type)
+    ? side.cast(value, INT64)
+    : hashing.hexInteger(hashing.concat([`left(${text}, 8)`, `right(${text}, 7)`]));
+  return {
+    hashing,
+    row: hash(columns),
+    id: side.nullable(only) ? `CASE WHEN ${value} IS NULL THEN 0 ELSE ${id} END` : id,
+  };
 }
 
 export function storedDigest(

@@ -27,6 +27,10 @@ export interface Suspects {
   stored: string;
   /** Whether `staged` has every source row that belongs in `stored`, so that a row it lacks is gone. */
   complete: boolean;
+  /** A filter that every stored row passes which may equal a staged one. The others need not be read whole. */
+  comparable?: string;
+  /** `stored` is the table itself, which is going to be updated. */
+  inPlace?: boolean;
 }
 
 export interface Search {
@@ -39,6 +43,9 @@ export interface Search {
 /** These bound the memory that a diff takes here, and the length of a statement, whatever the table's size. */
 const MAX_BUCKETS = 200_000;
 const MAX_SUSPECTS = 500_000;
+
+/** Where no more than this share of the buckets differ, fetching them whole beats another pass to narrow them down. */
+const FEW_BUCKETS = 0.005;
 
 /** A prime, so that ids that go up in steps still spread over every bucket. */
 function bucketCount({ rows, bucketRows }: Search): number {
@@ -71,7 +78,8 @@ async function differingBuckets(
   const columns = [computed("bucket", INT64, bucket(source)), computed("sum", INT64, source.hashing.sum(source.row))];
   const [theirs, ours] = await both(
     feed.values(columns, undefined, "GROUP BY 1"),
-    unit.tx.query(
+    (unit.tx.summarize ?? unit.tx.query).call(
+      unit.tx,
       `SELECT ${bucket(stored)}, ${stored.hashing.sum(stored.row)} FROM ${sides.stored} AS t${whereClause([sides.expected])} GROUP BY 1`,
     ),
   );
@@ -121,6 +129,15 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
   if (buckets.length === 0) return undefined;
   const within = (digest: Digest): string | undefined =>
     buckets.length < count ? digest.hashing.among(bucket(digest), buckets) : undefined;
+  const suspectsWhere = async (theirs: string | undefined, ours: string | undefined): Promise<Suspects> => {
+    const staged = await unit.stage(feed.columns, feed.rows(theirs));
+    return {
+      staged,
+      stored: (await unit.derive(`SELECT * FROM ${sides.stored} AS t WHERE ${ours}`)).sql,
+      complete: true,
+    };
+  };
+  if (buckets.length <= count * FEW_BUCKETS) return suspectsWhere(within(source), within(stored));
   const differing = await differingIds(sides, source, stored, within);
   if (differing.rows === 0) return undefined;
 
@@ -128,12 +145,8 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
     await unit.tx.query(`SELECT id FROM ${differing.sql} WHERE side = 1 LIMIT ${MAX_SUSPECTS + 1}`)
   ).flat() as string[];
   if (ids.length > MAX_SUSPECTS) return suspectAll(sides);
-  const staged = await unit.stage(
-    feed.columns,
-    feed.rows(ids.length > 0 ? source.hashing.among(source.id, ids) : "1 = 0"),
+  return suspectsWhere(
+    ids.length > 0 ? source.hashing.among(source.id, ids) : "1 = 0",
+    `${stored.id} IN (SELECT id FROM ${differing.sql})`,
   );
-  const rows = await unit.derive(
-    `SELECT * FROM ${sides.stored} AS t WHERE ${stored.id} IN (SELECT id FROM ${differing.sql})`,
-  );
-  return { staged, stored: rows.sql, complete: true };
 }

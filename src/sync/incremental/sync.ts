@@ -30,7 +30,7 @@ interface Step extends Partial<Counts> {
 export const RECONCILE_BUCKET_ROWS = 128;
 
 /** Below one changed row in this many, looking rows up by key beats a pass over the table. */
-const ROWS_PER_LOOKUP = 500;
+const ROWS_PER_LOOKUP = 20;
 
 /** When this changes, the saved cursor says nothing about what the table lacks. */
 function signatureOf({ job: { config }, shape, feed }: Incremental, cursor: readonly MappedColumn[]): string {
@@ -122,8 +122,10 @@ async function suspectRecent(
       shape.columns,
       feed.rows(late ? `${window("source")} OR ${late}` : window("source")),
     );
+    // An index costs about two passes over the table, so it is built once one merge has been followed by another.
+    const repeated = (state.syncedAt ?? 0) > (state.reconciledAt ?? Infinity);
     if (
-      staged.rows > 0 &&
+      repeated &&
       staged.rows * ROWS_PER_LOOKUP < state.rows &&
       state.rows > job.operation.thresholds.smallTableRows
     ) {
@@ -132,7 +134,13 @@ async function suspectRecent(
         shape.key.map(({ name }) => name),
       );
     }
-    return { staged, stored: unit.sql(target), complete: false };
+    return {
+      staged,
+      stored: unit.sql(target),
+      complete: false,
+      inPlace: true,
+      comparable: late ? undefined : window("stored"),
+    };
   }
   // Without a key, rows can only be matched as whole sets that share a cursor value.
   const [first] = cursor as [MappedColumn];
