@@ -27,6 +27,8 @@ export interface Counts {
   cursor_missed: number;
   /** Received from the source. */
   bytes: number;
+  /** MySQL's all-zero dates among the rows read, which arrive as NULL. */
+  zero_dates: number;
 }
 
 export interface RunResult extends TableOutcome, Counts {
@@ -45,7 +47,7 @@ export type KakehiEvent =
   | { type: "end"; table: string; result?: RunResult };
 
 export function noCounts(): Counts {
-  return { read: 0, inserted: 0, updated: 0, deleted: 0, cursor_missed: 0, bytes: 0 };
+  return { read: 0, inserted: 0, updated: 0, deleted: 0, cursor_missed: 0, bytes: 0, zero_dates: 0 };
 }
 
 export function addCounts(total: Counts, more: Partial<Counts>): void {

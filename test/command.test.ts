@@ -112,7 +112,7 @@ describePairs(
       expect((await command(p.folder, "init", "--source", p.source.url)).code).toBe(2);
     });
   },
-  { warehouses: [WAREHOUSES.duckdb] },
+  { sources: [SOURCES.postgres, SOURCES.sqlite, SOURCES.mariadb], warehouses: [WAREHOUSES.duckdb] },
 );
 
 test("init sets the types that a SQLite file's values need", async () => {

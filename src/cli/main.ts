@@ -41,8 +41,8 @@ const ALLOW_SHRINK = ["--allow-shrink", "go ahead even where most of a table's r
 command("demo [dir]", "play three weeks of a small shop through all three modes", () => import("./demo.ts"));
 
 command("init", "inspect a source and write a config for it", () => import("./init.ts"))
-  .requiredOption("--source <url>", "postgres://… or sqlite:FILE")
-  .option("--warehouse <url>", "duckdb:FILE or postgres://… (default: duckdb:warehouse.duckdb)");
+  .requiredOption("--source <url>", "postgres://…, mysql://…, sqlite:FILE, s3://…, or a file or folder")
+  .option("--warehouse <url>", "duckdb:FILE, postgres://… or redshift://… (default: duckdb:warehouse.duckdb)");
 
 selecting(command("run", "sync once", () => import("./run.ts")))
   .option("--full-refresh", "read incremental tables whole, and take the source's column types")
@@ -51,8 +51,14 @@ selecting(command("run", "sync once", () => import("./run.ts")))
   .option("--backfill <slot>", "file the source as it stands under a past slot, such as 2026-03-01");
 
 command("copy", "replace tables once, with no config file", () => import("./copy.ts"))
-  .requiredOption("--from <url>", "the source")
-  .requiredOption("--table <tables...>", "names or globs", commaList)
+  .requiredOption("--from <url>", "the source's URL, or a file or folder")
+  .option("--table <tables...>", "names or globs (default for files: all)", commaList)
+  .option("--encoding <name>", "files: such as shift_jis (default: UTF-8)")
+  .option("--delimiter <character>", "files: what separates the fields")
+  .option("--skip <lines>", "files: the lines above the header")
+  .option("--date-format <format>", "files: such as DD/MM/YYYY")
+  .option("--decimal-mark <mark>", "files: . or ,")
+  .option("--sheet <name>", "files: which sheet of a workbook")
   .option("--to <url>", "the warehouse (default: duckdb:warehouse.duckdb)")
   .option(...ALLOW_SHRINK);
 

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { encodingLabel } from "../formats/tabular/text.ts";
 import { isCron } from "../model/cron.ts";
 import { parseDuration } from "../model/durations.ts";
 import { parseType, TYPE_NAMES } from "../model/types.ts";
@@ -102,6 +103,36 @@ const snapshotOptions = {
   layout: choice("series", "delta").describe("A table per slot, or a baseline and its changes. Default: series."),
 };
 
+function readEncoding(name: string): string | undefined {
+  try {
+    return new TextDecoder(encodingLabel(name)).encoding;
+  } catch {
+    return undefined;
+  }
+}
+
+const fileOptions = {
+  encoding: spelled(readEncoding, "an encoding such as shift_jis, windows-1252 or utf-16le").describe(
+    "Files: default UTF-8.",
+  ),
+  delimiter: z
+    .string()
+    .transform((input) => input.replace(/^(tab|\\t)$/i, "\t"))
+    .pipe(z.string().regex(/^[\t !#-~]$/, 'expected one character such as ";", or tab'))
+    .describe("Files: what separates the fields. Default: found from the file."),
+  skip: spelled(readCount, "a number of lines").describe(
+    "Files: the lines above the header. Default: found from the file.",
+  ),
+  date_format: text.describe("Files: how dates are written, such as DD/MM/YYYY, where that is ambiguous."),
+  decimal_mark: choice(".", ",").describe("Files: what stands before a number's fraction, where that is ambiguous."),
+  sheet: text.describe("Files: which sheet of a workbook to read."),
+};
+
+export const FILE_OPTIONS = Object.keys(fileOptions);
+
+/** The options that make no sense for files, which have no SQL and no cursor. */
+export const DATABASE_OPTIONS = ["query", "where", "cursor", "lookback"];
+
 const rowRetention = z.strictObject({ column: text, for: duration });
 const slotRetention = z.strictObject({ hourly: count, daily: count, monthly: count }).partial();
 
@@ -118,6 +149,7 @@ const tableOptions = z
     ...commonOptions,
     ...incrementalOptions,
     ...snapshotOptions,
+    ...fileOptions,
     retention: z
       .union([rowRetention, slotRetention])
       .describe("Incremental: { column, for }. Snapshot: how many { hourly, daily, monthly } slots to keep."),
@@ -163,6 +195,7 @@ const serverOptions = {
 const sourceBlock = z.strictObject({
   url: list.describe("One URL, or several that are tried in order."),
   ...serverOptions,
+  region: text.optional().describe("For s3://: the bucket's AWS Region. Default: the AWS settings'."),
   timezone: timezone.optional().describe("The zone of the source's zoneless times. Default: the top-level one."),
 });
 
@@ -202,6 +235,7 @@ export const configSchema = z.strictObject({
 export type ConfigInput = z.input<typeof configSchema>;
 export type ParsedConfig = z.output<typeof configSchema>;
 export type TableOptions = z.output<typeof tableOptions>;
+export type FileOptions = Pick<TableOptions, keyof typeof fileOptions>;
 export type RowRetention = z.output<typeof rowRetention>;
 export type SourceBlock = z.output<typeof sourceBlock>;
 export type WarehouseBlock = z.output<typeof warehouseBlock>;

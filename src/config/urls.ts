@@ -1,6 +1,14 @@
 /** The engine behind each URL scheme, by the role that it can play. */
 const SCHEMES = {
-  source: { postgres: "postgres", postgresql: "postgres", sqlite: "sqlite" },
+  source: {
+    postgres: "postgres",
+    postgresql: "postgres",
+    mysql: "mysql",
+    mariadb: "mysql",
+    sqlite: "sqlite",
+    file: "files",
+    s3: "files",
+  },
   warehouse: { postgres: "postgres", postgresql: "postgres", duckdb: "duckdb", redshift: "redshift" },
 } as const;
 
@@ -8,12 +16,12 @@ export type Role = keyof typeof SCHEMES;
 export type EngineName<R extends Role> = (typeof SCHEMES)[R][keyof (typeof SCHEMES)[R]];
 
 const EXAMPLES: Record<Role, string> = {
-  source: "postgres://user:password@host/database or sqlite:shop.db",
+  source: "postgres://user:password@host/database, mysql://…, sqlite:shop.db, file:./folder or s3://bucket/prefix",
   warehouse:
     "duckdb:warehouse.duckdb, postgres://user:password@host/database or redshift://user:password@host/database",
 };
 
-const FILE_ENGINES: readonly unknown[] = ["sqlite", "duckdb"];
+const FILE_ENGINES: readonly unknown[] = ["sqlite", "duckdb", "files"];
 
 export function engineOf<R extends Role>(role: R, url: string): EngineName<R> | undefined {
   const scheme = /^(\w+):/.exec(url)?.[1]?.toLowerCase();
@@ -21,7 +29,12 @@ export function engineOf<R extends Role>(role: R, url: string): EngineName<R> | 
 }
 
 export function isFileUrl(url: string): boolean {
-  return FILE_ENGINES.includes(engineOf("source", url) ?? engineOf("warehouse", url));
+  return !url.startsWith("s3:") && FILE_ENGINES.includes(engineOf("source", url) ?? engineOf("warehouse", url));
+}
+
+/** On the command line, a path with no scheme is a file or a folder. */
+export function sourceUrl(given: string): string {
+  return /^\w{2,}:|\$\{|@/.test(given) ? given : `file:${given}`;
 }
 
 /** The path in `sqlite:shop.db`, `sqlite:/data/shop.db` or `sqlite:///data/shop.db`. */

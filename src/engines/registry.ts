@@ -5,6 +5,8 @@ import type { Warehouse, WarehouseOptions } from "./warehouse.ts";
 // Each engine is imported when a URL first names it, so a run pays only for the drivers that it uses.
 const SOURCES: Record<EngineName<"source">, (options: SourceOptions) => Promise<Source>> = {
   postgres: async (options) => new (await import("./postgres/source.ts")).PostgresSource(options),
+  mysql: async (options) => new (await import("./mysql/source.ts")).MysqlSource(options),
+  files: async (options) => new (await import("./files/source.ts")).FileSource(options),
   sqlite: async (options) => new (await import("./sqlite/source.ts")).SqliteSource(options),
 };
 

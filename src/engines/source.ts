@@ -1,9 +1,9 @@
-import type { SourceBlock } from "../config/schema.ts";
+import type { FileOptions, SourceBlock } from "../config/schema.ts";
 import { KakehiError } from "../errors.ts";
 import type { Parts } from "../formats/part.ts";
 import { findNamed, suggest } from "../model/names.ts";
-import type { Column, ColumnType } from "../model/types.ts";
-import type { Dialect, Hashing } from "./dialect.ts";
+import { type Column, type ColumnType, TEXT } from "../model/types.ts";
+import { type Dialect, type Hashing, quoteName } from "./dialect.ts";
 
 export interface SourceOptions extends Omit<SourceBlock, "url"> {
   url: string;
@@ -20,9 +20,11 @@ export interface SourceEntry {
   /** Whether the name alone finds it. */
   visible: boolean;
   view: boolean;
+  /** It stands for files that come one after another. */
+  series?: boolean;
 }
 
-export type SourceRequest = { from: string } | { query: string };
+export type SourceRequest = { from: string; options?: FileOptions } | { query: string };
 
 export interface SourceColumn extends Column {
   /** SQL that gives the column's value in its `type`. */
@@ -30,7 +32,18 @@ export interface SourceColumn extends Column {
   nullable: boolean;
   /** Whether an index starts with it. */
   indexed: boolean;
+  /** Its type is a guess from some of its values. */
+  inferred?: boolean;
 }
+
+/** A file's path within its source. */
+export const FILE_COLUMN: SourceColumn = {
+  name: "_file",
+  type: { ...TEXT, length: 256 },
+  sql: "",
+  nullable: false,
+  indexed: false,
+};
 
 /** A described table, view or query. */
 export interface SourceTable {
@@ -44,11 +57,17 @@ export interface SourceTable {
   /** Sets of columns that the source itself keeps unique and not NULL. */
   uniqueKeys: string[][];
   estimatedRows?: number;
+  /** Why it cannot be read at one point in time, and the fix. */
+  inconsistent?: string;
+  /** A column's name may differ in case and spacing from one read to the next. */
+  looseNames?: boolean;
 }
 
 /** A column as the warehouse names and types it, and where its values come from. */
 export interface MappedColumn extends Column {
   from: SourceColumn;
+  /** Nobody has stated its type, so a value must look like one of that type, and may widen it. */
+  inferred?: boolean;
 }
 
 /** A SELECT on one table. */
@@ -89,6 +108,8 @@ export interface Reader {
 export interface SourceDialect extends Dialect {
   /** A column, or a literal of its type, in a form that sorts as the type does. */
   comparable(value: string, type: ColumnType): string;
+  /** Whether a cursor or retention column has no value, where that takes more than IS NULL. */
+  absent?(value: string, type: ColumnType): string;
   /** Absent where reading the rows costs no more than hashing them. */
   hashing?: Hashing & {
     /** A cast that `castsExactly` allows. */
@@ -96,6 +117,32 @@ export interface SourceDialect extends Dialect {
   };
   /** A filter for the rows that were written after the reader that gave `mark`, where the table shows that. */
   writtenSince?(table: SourceTable, mark: string): string | undefined;
+}
+
+function noSql(): never {
+  throw new KakehiError("source", "this source has no SQL.");
+}
+
+/** For a source that can only be read whole. */
+export const NO_SQL: SourceDialect = { quote: quoteName, literal: noSql, comparable: noSql };
+
+export interface SourceFile {
+  /** Within the source, with forward slashes. */
+  path: string;
+  /** Changes whenever the file is written. */
+  version: string;
+  /** What `{date}` in the pattern stood for. */
+  date?: string;
+}
+
+/** What a source of files can do beyond reading all of a glob's. */
+export interface FileAccess {
+  /** In the order of their names. */
+  match(from: string): Promise<SourceFile[]>;
+  /** A hash of the file's bytes. */
+  fingerprint(file: SourceFile): Promise<string>;
+  /** These files as one table. With `withPath`, its last column is `FILE_COLUMN`. */
+  describeFiles(files: readonly SourceFile[], options: FileOptions, withPath: boolean): Promise<SourceTable>;
 }
 
 export interface ReaderOptions {
@@ -108,7 +155,9 @@ export interface Source {
   dialect: SourceDialect;
   /** A column may hold values that its declared type cannot. */
   looselyTyped?: boolean;
-  list(): Promise<SourceEntry[]>;
+  files?: FileAccess;
+  /** With a glob, also the tables of the schema that it names, on engines that do not list every schema. */
+  list(pattern?: string): Promise<SourceEntry[]>;
   /** Describes many at once. One that cannot be described gives its error in place. */
   describe(requests: readonly SourceRequest[]): Promise<(SourceTable | KakehiError)[]>;
   open(tables: readonly SourceTable[], options?: ReaderOptions): Promise<Reader>;

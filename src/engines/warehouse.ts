@@ -35,6 +35,8 @@ export interface WarehouseDialect extends Dialect {
   /** The type in which this warehouse keeps values of `type`. */
   storedType(type: ColumnType): ColumnType;
   typeName(type: ColumnType): string;
+  /** A text that sorts by its bytes, whatever the database's locale. */
+  inByteOrder(text: string): string;
   /** What two values must agree in to be the same key. */
   identity(value: string, type: ColumnType): string[];
   /** Whether two values differ, where NULL is a value like any other. */

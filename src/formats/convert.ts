@@ -2,6 +2,8 @@ import { type Column, type ColumnType, castsExactly } from "../model/types.ts";
 import { DECODERS } from "./decode.ts";
 import { type Parts, valueOffsets } from "./part.ts";
 import { PartWriter } from "./part-writer.ts";
+import { BARE } from "./tabular/cells.ts";
+import { GUARDS } from "./tabular/inference.ts";
 
 /** Bytes that are meant as text, and have not been checked to be UTF-8. */
 export const UNCHECKED_TEXT: ColumnType = { kind: "text" };
@@ -21,7 +23,7 @@ function sameBytes(from: ColumnType, to: ColumnType): boolean {
 export async function* convertParts(
   parts: Parts,
   from: readonly Column[],
-  to: readonly Column[],
+  to: readonly (Column & { inferred?: boolean })[],
   picks: readonly number[] = to.map((_, index) => index),
 ): Parts {
   /** By column, the kind to convert from, where there is anything to convert. */
@@ -33,6 +35,7 @@ export async function* convertParts(
     return yield* parts;
   }
   const writer = new PartWriter(to);
+  const guards = to.map(({ type, inferred }) => (inferred ? GUARDS[type.kind] : undefined));
   for await (const part of parts) {
     const offsets = valueOffsets(part, from.length);
     for (let row = 0; row < part.rows; row++) {
@@ -41,9 +44,13 @@ export async function* convertParts(
         const length = part.data.readInt32BE(at - 4);
         const kind = kinds[index];
         if (length < 0) writer.null();
-        else if (kind === "text") writer.text(part.data, at, at + length);
-        else if (kind) writer.string(DECODERS[kind](part.data, at, length));
-        else writer.binary(part.data, at, at + length);
+        else if (!kind) writer.binary(part.data, at, at + length);
+        else {
+          const text =
+            kind === "text" ? part.data.subarray(at, at + length) : Buffer.from(DECODERS[kind](part.data, at, length));
+          if (guards[index]?.(text, 0, text.length, BARE) === false) writer.refuse(text, 0, text.length);
+          else writer.text(text, 0, text.length);
+        }
       }
     }
     const converted = writer.take();

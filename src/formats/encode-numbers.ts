@@ -97,9 +97,9 @@ export function encodeFloat(width: 4 | 8): Encoder {
     if (!FLOAT.test(text)) value = specialFloat(text);
     else {
       value = width === 4 ? Math.fround(Number(text)) : Number(text);
-      // A fraction of up to 17 digits is a printed double. Anything else might be a long id or an exact decimal.
-      const printedDouble = width === 8 && text.length <= 18 && text.includes(".") && !/e/i.test(text);
-      if (!printedDouble && !printsAs(value, text)) return -1;
+      // Any 15 digits survive a double. A longer number must be a printed float, not a long id or an exact decimal.
+      const short = width === 8 && text.length <= 15 && !/e/i.test(text);
+      if (!short && String(value) !== text && !printsAs(value, text)) return -1;
     }
     if (value === undefined) return -1;
     if (width === 4) to.writeFloatBE(value, at);

@@ -21,6 +21,11 @@ export class Misfit extends KakehiError {
   /** The type to advise, which holds the value. Null where none does. */
   private readonly advice: string | null;
   private readonly reason: string;
+  private place = "";
+  /** The value was turned down for how it is written, not for its size. */
+  refused = false;
+  /** It can be read in more than one way, and the reason names the option that settles it. */
+  doubtful = false;
 
   constructor(column: Column, row: TextRow, reason = "", advice: string | null = "text") {
     super("data", "");
@@ -31,13 +36,19 @@ export class Misfit extends KakehiError {
     this.explain([], column.name);
   }
 
+  /** Names the file and line. */
+  locate(place: string): this {
+    this.place = `${place}: `;
+    return this.explain([], this.column.name);
+  }
+
   /** Words the message with what only the caller knows: the table's key, and the column's name in the source. */
   explain(key: readonly string[], sourceName: string): this {
     const names = key.length > 0 ? key.filter((name) => name in this.row) : Object.keys(this.row).slice(0, 1);
-    const place = names.length > 0 ? ` in the row with ${describeValues(names, this.row)}` : "";
+    const place = names.length > 0 && !this.place ? ` in the row with ${describeValues(names, this.row)}` : "";
     const value = this.column.name in this.row ? `the value ${quoteValue(this.row[this.column.name])}` : "a value";
     this.message =
-      `column "${this.column.name}": ${value}${place} ${this.reason}. Correct it in the source, ` +
+      `${this.place}column "${this.column.name}": ${value}${place} ${this.reason}${this.doubtful ? "," : ". Correct it in the source,"} ` +
       (this.advice
         ? `or set a type that holds it, such as \`columns: { ${sourceName}: ${this.advice} }\`.`
         : "or leave the column out with `exclude_columns`.");

@@ -17,7 +17,7 @@ export class PartWriter {
   private rows = 0;
   private rowStart = 0;
   private column = 0;
-  private misfits: { column: number; utf8: boolean }[] = [];
+  private misfits: { column: number; utf8: boolean; refused?: boolean; doubt?: string }[] = [];
 
   constructor(columns: readonly Column[]) {
     this.columns = columns;
@@ -43,6 +43,12 @@ export class PartWriter {
       length = from.copy(this.data, at, start, end);
     }
     this.close(length);
+  }
+
+  /** A value that must not be taken for the column's type. `doubt` says why, where it could be read in several ways. */
+  refuse(from: Buffer, start: number, end: number, doubt?: string): void {
+    this.misfits.push({ column: this.column, utf8: true, refused: true, doubt });
+    this.binary(from, start, end);
   }
 
   string(value: string): void {
@@ -99,8 +105,12 @@ export class PartWriter {
       this.misfits.some((misfit) => misfit.column === index) ? { name: column.name, type: TEXT } : column,
     );
     const row = decodeRow({ rows: 1, data: this.data.subarray(this.rowStart, this.length) }, asWritten, 0);
-    const first = this.misfits[0] as { column: number; utf8: boolean };
+    const first = this.misfits[0] as (typeof this.misfits)[number];
     const column = this.columns[first.column] as Column;
-    return first.utf8 ? new Misfit(column, row) : new Misfit(column, row, "is not valid UTF-8", "bytes");
+    if (!first.utf8) return new Misfit(column, row, "is not valid UTF-8", "bytes");
+    return Object.assign(new Misfit(column, row, first.doubt), {
+      refused: first.refused ?? false,
+      doubtful: first.doubt !== undefined,
+    });
   }
 }

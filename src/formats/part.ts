@@ -6,6 +6,8 @@
 export interface Part {
   rows: number;
   data: Buffer;
+  /** How many of its NULLs were all-zero dates in the source. */
+  zeroDates?: number;
 }
 
 export type Parts = AsyncIterable<Part>;

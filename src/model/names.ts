@@ -23,11 +23,26 @@ export function fitName(base: string, suffix: string, maxBytes: number): string 
   return letters.join("") + tail;
 }
 
-/** The item with exactly this name, else the only one that differs from it in letter case alone. */
-export function findNamed<T>(items: readonly T[], name: string, nameOf: (item: T) => string): T | undefined {
+/** What the names of one column have in common, as people type them in files: `Order ID`, `order_id`, `ＯｒｄｅｒＩＤ`. */
+export function looseName(name: string): string {
+  // A leading underscore marks the columns that kakehi adds.
+  return name
+    .normalize("NFKC")
+    .trim()
+    .toLowerCase()
+    .replace(/(?<=.)[\s_-]+/g, "");
+}
+
+/** The item with exactly this name, else the only one that differs from it in letter case alone, or as `fold` says. */
+export function findNamed<T>(
+  items: readonly T[],
+  name: string,
+  nameOf: (item: T) => string,
+  fold = (text: string): string => text.toLowerCase(),
+): T | undefined {
   const exact = items.find((item) => nameOf(item) === name);
   if (exact) return exact;
-  const alike = items.filter((item) => nameOf(item).toLowerCase() === name.toLowerCase());
+  const alike = items.filter((item) => fold(nameOf(item)) === fold(name));
   return alike.length === 1 ? alike[0] : undefined;
 }
 

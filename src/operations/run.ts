@@ -3,6 +3,7 @@ import { KakehiError } from "../errors.ts";
 import type { Report, RunResult } from "../events.ts";
 import type { SpoolListing } from "../spool/spool.ts";
 import { recordRuns } from "../state/runs.ts";
+import { syncFiles } from "../sync/files/sync.ts";
 import { syncIncremental } from "../sync/incremental/sync.ts";
 import { Job, type SyncOptions } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
@@ -29,6 +30,11 @@ async function listSpool(operation: Operation): Promise<SpoolListing> {
     operation.notify(operation.explain(error));
     return { captures: [], unreadable: [] };
   }
+}
+
+function syncMirror(job: Job): Promise<void> {
+  if (job.config.mode === "replace") return syncReplace(job as Job<ReplaceConfig>);
+  return (job.config.files ? syncFiles : syncIncremental)(job as Job<IncrementalConfig>);
 }
 
 /** Captures what is due, then loads the spool, then syncs the other tables. */
@@ -62,11 +68,7 @@ export async function run(operation: Operation, options: RunOptions): Promise<Re
   });
   await eachTable(operation, others, async (config) => {
     const job = start(config);
-    const syncing =
-      config.mode === "replace"
-        ? syncReplace(job as Job<ReplaceConfig>)
-        : syncIncremental(job as Job<IncrementalConfig>);
-    await syncing.catch((error) => job.fail(error));
+    await syncMirror(job).catch((error) => job.fail(error));
     job.end();
   });
   for (const { glob, error } of unexpanded) {

@@ -21,7 +21,7 @@ export interface Selected {
 
 export function expandFromSource(operation: Operation): Expand {
   return async (glob) => {
-    const entries = await operation.sources.attempt(glob.source, ({ source }) => source.list());
+    const entries = await operation.sources.attempt(glob.source, ({ source }) => source.list(glob.name));
     const found = entries.filter((entry) =>
       glob.name.includes(".")
         ? matchesGlob(entry.path, glob.name)

@@ -1,7 +1,9 @@
+import type { SourceFile } from "../engines/source.ts";
 import type { Report, TableOutcome } from "../events.ts";
+import { readLoadedFiles } from "../state/files.ts";
 import { Job } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
-import { withPairing } from "../sync/pairing.ts";
+import { type Chooser, withPairing } from "../sync/pairing.ts";
 import { type Differences, noDifferences, verifyTable } from "../sync/verify.ts";
 import { eachTable } from "./each.ts";
 import { expandFromSource, type Selection, selectTables } from "./select.ts";
@@ -27,8 +29,16 @@ export async function verify(operation: Operation, options: VerifyOptions): Prom
   const repair = options.repair ?? false;
   const results = await eachTable(operation, mirrors, async (config): Promise<VerifyResult> => {
     const job = new Job(operation, config, { allowShrink: options.allowShrink });
-    const checked = withPairing(job, async (pairing) => ({ found: await verifyTable(pairing, repair) }), {
+    // Of an incremental table's files, those count that have been loaded and are still there.
+    let files: SourceFile[] | undefined;
+    const choose: Chooser = async (unit, access) => {
+      const loaded = await readLoadedFiles(unit, config.name);
+      files = (await access.match(config.from ?? config.name)).filter(({ path }) => loaded.has(path));
+      return files.length > 0 ? access.describeFiles(files, config, true) : undefined;
+    };
+    const checked = withPairing(job, async (pairing) => ({ found: await verifyTable(pairing, repair, files) }), {
       discard: !repair,
+      choose: config.files && config.mode === "incremental" ? choose : undefined,
     });
     const outcome = await checked.catch((error) => job.fail(error));
     operation.emit({ type: "end", table: config.name });

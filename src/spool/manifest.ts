@@ -19,6 +19,8 @@ export interface CaptureFacts {
 export interface CapturedColumn extends Column {
   /** The parts hold its values as the source spelled them, because not all of them fit its type. */
   raw?: true;
+  /** Its type is a guess from its values. */
+  inferred?: true;
 }
 
 /** All that it takes to load a capture, whatever has become of the source and the config since. */
@@ -29,6 +31,7 @@ export interface Manifest extends CaptureFacts {
   table: SnapshotConfig;
   /** Under their names in the source. */
   columns: CapturedColumn[];
+  looseNames?: boolean;
   primaryKey: string[];
   uniqueKeys: string[][];
   /** Each file is one part, compressed with gzip. The checksum is that of the file. */

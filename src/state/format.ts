@@ -2,6 +2,7 @@ import type { Schemas } from "../config/load.ts";
 import { createTableSql, type Warehouse } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import { INT64 } from "../model/types.ts";
+import { FILES } from "./files.ts";
 import { LEDGER } from "./ledger.ts";
 import { RUNS } from "./runs.ts";
 import type { Store } from "./store.ts";
@@ -14,7 +15,9 @@ const MIGRATIONS: ((store: Store) => string[])[] = [
   (store) => [
     createTableSql(store.dialect, formatTable(store), [{ name: "version", type: INT64 }]),
     `INSERT INTO ${store.dialect.relation(formatTable(store))} VALUES (0)`,
-    ...[TABLES, LEDGER, RUNS].map((table) => createTableSql(store.dialect, table.relation(store), table.columns)),
+    ...[TABLES, LEDGER, RUNS, FILES].map((table) =>
+      createTableSql(store.dialect, table.relation(store), table.columns),
+    ),
   ],
 ];
 

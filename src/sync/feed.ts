@@ -17,7 +17,7 @@ export class Feed {
   readonly table: SourceTable;
   readonly dialect: SourceDialect;
   readonly columns: readonly MappedColumn[];
-  readonly received = { read: 0, bytes: 0 };
+  readonly received = { read: 0, bytes: 0, zero_dates: 0 };
   private readonly reader: Opened["reader"];
   private readonly filters: Scan["filters"];
   private readonly progress: Progress;
@@ -56,6 +56,7 @@ export class Feed {
     const bulk = filter === undefined;
     for await (const part of this.summary(this.columns, filter, { bulk })) {
       this.received.read += part.rows;
+      this.received.zero_dates += part.zeroDates ?? 0;
       this.progress(this.received.read, this.received.bytes, bulk ? this.table.estimatedRows : undefined);
       yield part;
     }

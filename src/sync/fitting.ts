@@ -1,13 +1,24 @@
+import type { MappedColumn } from "../engines/source.ts";
 import { digitsNeeded } from "../formats/encode-numbers.ts";
 import { Misfit } from "../formats/misfit.ts";
+import { widerFor } from "../formats/tabular/inference.ts";
 import type { ColumnType } from "../model/types.ts";
+
+/** For a column whose type was guessed from some of its values, a type that also holds the one that did not fit. */
+export function widerGuess({ column, row, doubtful }: Misfit): ColumnType | undefined {
+  return (column as MappedColumn).inferred && !doubtful ? widerFor(column.type, row[column.name] ?? "") : undefined;
+}
 
 /**
  * A source's unlimited decimal has no twin in a warehouse whose decimals have a fixed number of digits. Such a
  * column starts with a default scale. When a value does not fit, the load is tried again with a scale that suits.
+ * A column of a file widens in the same way.
  */
 export class Fitting {
   private readonly needs = new Map<string, { whole: number; fraction: number }>();
+
+  /** By column whose type is a guess, the wider one that its values have called for. */
+  readonly widened = new Map<string, ColumnType>();
 
   /** `type` with a scale that suits the values seen. It drops below the present one only where `empty` allows. */
   fit(column: string, type: ColumnType, empty: boolean): ColumnType {
@@ -19,9 +30,16 @@ export class Fitting {
     return { ...type, scale: Math.max(Math.min(wanted, precision - need.whole), empty ? 0 : scale) };
   }
 
+  private learnType(misfit: Misfit): boolean {
+    const wider = widerGuess(misfit);
+    if (!wider || this.widened.get(misfit.column.name)?.kind === wider.kind) return false;
+    this.widened.set(misfit.column.name, wider);
+    return true;
+  }
+
   /** Whether the error taught something that makes another try worthwhile. */
-  private learn(error: unknown): boolean {
-    if (!(error instanceof Misfit) || !error.column.type.fitted) return false;
+  private learnScale(error: Misfit): boolean {
+    if (!error.column.type.fitted || error.refused) return false;
     const { name, type } = error.column;
     const digits = digitsNeeded(error.row[name] ?? "");
     if (!digits) return false;
@@ -37,7 +55,7 @@ export class Fitting {
       try {
         return await work();
       } catch (error) {
-        if (!this.learn(error)) throw error;
+        if (!(error instanceof Misfit && (this.learnScale(error) || this.learnType(error)))) throw error;
       }
     }
   }

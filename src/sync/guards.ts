@@ -31,8 +31,7 @@ export function guardMode(state: TableState, config: TableConfig, fullRefresh: b
     );
   }
   if (state.keepsDeleted && !fullRefresh) {
-    const message =
-      "the table keeps rows that left its source (`deletes: ignore`), and mode replace would remove them.";
+    const message = "the table keeps rows that have left its source, and mode replace would remove them.";
     throw new KakehiError("refused", `${message} If that is meant, run with --full-refresh.`);
   }
 }
@@ -44,7 +43,7 @@ export function guardReplica({ replica }: Reader, synced: Position | undefined):
     "the source is a replica that is behind the table's last sync, and reading it would roll the table back.";
   throw new KakehiError(
     "source",
-    `${message} Wait for it to catch up, or add the primary to the source's \`url\` list.`,
+    `${message} Wait for it to catch up, add the primary to the source's \`url\` list, or take it as it is with --full-refresh.`,
     {
       transient: true,
       failover: true,

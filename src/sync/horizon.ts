@@ -10,6 +10,8 @@ import { columnFor } from "./selection.ts";
 /** A column as one side's SQL sorts it, and a literal to set against it. */
 export interface Operand {
   value: string;
+  /** Whether it has no value. */
+  absent: string;
   literal(text: string): string;
 }
 
@@ -26,19 +28,22 @@ export function sourceOperand(dialect: SourceDialect, column: MappedColumn): Ope
   const type = sortType(column);
   const value =
     type === column.from.type ? column.from.sql : (dialect.hashing?.cast(column.from.sql, type) ?? column.from.sql);
+  const sorted = dialect.comparable(value, type);
   return {
-    value: dialect.comparable(value, type),
+    value: sorted,
+    absent: dialect.absent?.(sorted, type) ?? `${sorted} IS NULL`,
     literal: (text) => dialect.comparable(dialect.literal(text, type), type),
   };
 }
 
 export function storedOperand(dialect: WarehouseDialect, { name, type }: Column, alias = ""): Operand {
-  return { value: alias + dialect.quote(name), literal: (text) => dialect.literal(text, type) };
+  const value = alias + dialect.quote(name);
+  return { value, absent: `${value} IS NULL`, literal: (text) => dialect.literal(text, type) };
 }
 
 /** The rows that `retention` keeps. One without a date never expires. */
-export function withinRetention({ value, literal }: Operand, horizon: string): string {
-  return `${value} >= ${literal(horizon)} OR ${value} IS NULL`;
+export function withinRetention({ value, absent, literal }: Operand, horizon: string): string {
+  return `${value} >= ${literal(horizon)} OR ${absent}`;
 }
 
 /** The oldest value of `column` that an incremental table's `retention` keeps. */

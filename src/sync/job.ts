@@ -71,6 +71,8 @@ export class Job<C extends TableConfig = TableConfig> {
   }
 
   end(): void {
+    const { zero_dates } = this.result;
+    if (zero_dates > 0) this.notify(`${zero_dates} all-zero dates were read as NULL.`);
     this.result.seconds = this.seconds;
     this.operation.emit({ type: "end", table: this.config.name, result: this.result });
   }

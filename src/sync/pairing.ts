@@ -1,5 +1,5 @@
 import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
-import type { Reader } from "../engines/source.ts";
+import type { FileAccess, Reader, SourceTable } from "../engines/source.ts";
 import type { TransactionOptions } from "../engines/warehouse.ts";
 import { addCounts } from "../events.ts";
 import type { Relation } from "../model/names.ts";
@@ -10,6 +10,7 @@ import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetenti
 import type { Job } from "./job.ts";
 import { placementOf } from "./placement.ts";
 import { planShape, type Shape } from "./shape.ts";
+import type { Endpoint } from "./sources.ts";
 import type { Unit } from "./unit.ts";
 
 export type MirrorConfig = ReplaceConfig | IncrementalConfig;
@@ -44,6 +45,47 @@ export async function confirmed(
   return names && { ...state, columns: state.columns.filter(({ name }) => names.includes(unit.dialect.fold(name))) };
 }
 
+/** Picks the files to read, knowing what the warehouse has. With none, there is nothing to do. */
+export type Chooser = (
+  unit: Unit,
+  files: FileAccess,
+  state: TableState | undefined,
+) => Promise<SourceTable | undefined>;
+
+export interface PairingOptions extends TransactionOptions {
+  choose?: Chooser;
+}
+
+/** Looks at both sides, and plans the table's shape. The caller closes the reader. */
+async function pair<C extends MirrorConfig>(
+  job: Job<C>,
+  unit: Unit,
+  endpoint: Endpoint,
+  choose: Chooser | undefined,
+): Promise<Pairing<C> | undefined> {
+  const { operation, config, fitting, options } = job;
+  const [{ source }, { dialect }] = [endpoint, unit];
+  const [known] = await readStates(unit, config.name);
+  if (known) guardMode(known, config, options.fullRefresh);
+  const target = known?.loading ? loadingTable(unit) : unit.object("original");
+  const state = await confirmed(unit, target, known);
+  const table = await (choose ? choose(unit, source.files as FileAccess, state) : endpoint.describe(config));
+  if (!table) return undefined;
+  const rewriting = config.mode === "replace" || options.fullRefresh === true;
+  const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
+  unit.placement = placementOf(config, shape, table);
+  const now = operation.now();
+  const dated = retentionColumn(config, shape.columns, table);
+  const horizon = dated ? horizonOf(operation.config, config, dated, now) : "";
+  const filters = config.files
+    ? []
+    : [config.where, dated && withinRetention(sourceOperand(source.dialect, dated), horizon)];
+  const retained = dated && withinRetention(storedOperand(dialect, dated), horizon);
+  const reader = await source.open([table]);
+  const feed = new Feed({ table, reader, dialect: source.dialect }, shape.columns, filters, job.progress);
+  return { job, unit, target, state, archive: known?.archive, shape, reader, feed, retained, now };
+}
+
 /**
  * Runs one transaction on a table and its source, again where that may help, and adds what it counted to the job.
  * The source is read only once the lease is held, so that an older read can never be written over a newer one.
@@ -51,43 +93,28 @@ export async function confirmed(
 export async function withPairing<C extends MirrorConfig, T extends object>(
   job: Job<C>,
   work: (pairing: Pairing<C>) => Promise<T>,
-  options: TransactionOptions = {},
-): Promise<T> {
+  { choose, ...options }: PairingOptions = {},
+): Promise<T | undefined> {
   const { operation, config, fitting } = job;
   // The warehouse opens while the source is being described. Its failure is thrown where it is next awaited.
   operation.ready().catch(() => {});
-  const { outcome, feed, shape } = await operation.sources.attempt(config.source, async (endpoint) => {
-    const table = await endpoint.describe(config);
-    const { source } = endpoint;
-    const pair = async (unit: Unit) => {
-      const { dialect } = unit;
-      const [known] = await readStates(unit, config.name);
-      if (known) guardMode(known, config, job.options.fullRefresh);
-      const target = known?.loading ? loadingTable(unit) : unit.object("original");
-      const state = await confirmed(unit, target, known);
-      const rewriting = config.mode === "replace" || job.options.fullRefresh === true;
-      const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
-      unit.placement = placementOf(config, shape, table);
-      const now = operation.now();
-      const dated = retentionColumn(config, shape.columns, table);
-      const horizon = dated ? horizonOf(operation.config, config, dated, now) : "";
-      const filters = [config.where, dated && withinRetention(sourceOperand(source.dialect, dated), horizon)];
-      const retained = dated && withinRetention(storedOperand(dialect, dated), horizon);
-      const reader = await source.open([table]);
+  const done = await operation.sources.attempt(config.source, async (endpoint) => {
+    if (!choose) await endpoint.describe(config);
+    const attempt = async (unit: Unit) => {
+      const pairing = await pair(job, unit, endpoint, choose);
+      if (!pairing) return undefined;
       try {
-        guardReplica(reader, state?.position);
-        const feed = new Feed({ table, reader, dialect: source.dialect }, shape.columns, filters, job.progress);
-        const pairing = { job, unit, target, state, archive: known?.archive, shape, reader, feed, retained, now };
-        return { outcome: await namingRows(shape, () => work(pairing)), feed, shape };
+        if (!job.options.fullRefresh) guardReplica(pairing.reader, pairing.state?.position);
+        return { outcome: await namingRows(pairing.shape, () => work(pairing)), pairing };
       } finally {
-        await reader.close();
+        await pairing.reader.close();
       }
     };
-    return fitting.until(() => operation.withUnit(config.name, pair, options));
+    return fitting.until(() => operation.withUnit(config.name, attempt, options));
   });
-  addCounts(job.result, { ...outcome, ...feed.received });
-  job.notify(...shape.notices);
-  return outcome;
+  addCounts(job.result, { ...done?.outcome, ...done?.pairing.feed.received });
+  job.notify(...(done?.pairing.shape.notices ?? []));
+  return done?.outcome;
 }
 
 /** The part of the state that every sync of a replace or incremental table writes alike. */

@@ -1,8 +1,9 @@
 import type { TableConfig } from "../config/tables.ts";
-import type { MappedColumn, SourceTable } from "../engines/source.ts";
+import { FILE_COLUMN, type MappedColumn, type SourceColumn, type SourceTable } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import { isGlob, matchesGlob } from "../model/globs.ts";
-import { findNamed, suggest } from "../model/names.ts";
+import { findNamed, looseName, suggest } from "../model/names.ts";
+import type { Column } from "../model/types.ts";
 
 export interface SelectedColumn extends MappedColumn {
   /** The config sets its type. */
@@ -11,15 +12,26 @@ export interface SelectedColumn extends MappedColumn {
   named: boolean;
 }
 
+/** A column of a table by the name that a user gives it. */
+function findColumn<C extends Column>(columns: readonly C[], name: string, { looseNames }: SourceTable): C | undefined {
+  return findNamed(columns, name, (column) => column.name, looseNames ? looseName : undefined);
+}
+
+function matchesColumn(name: string, pattern: string, { looseNames }: SourceTable): boolean {
+  return matchesGlob(name, pattern) || (looseNames === true && matchesGlob(looseName(name), looseName(pattern)));
+}
+
 /** The columns that the config lets out of the source, under the names and types that it gives them. */
 export function selectColumns(config: TableConfig, table: SourceTable): SelectedColumn[] {
   const matches = (name: string, patterns: string[] = []): boolean =>
-    patterns.some((pattern) => matchesGlob(name, pattern));
+    patterns.some((pattern) => matchesColumn(name, pattern, table));
+  const included = (column: SourceColumn): boolean =>
+    column === FILE_COLUMN || !config.include_columns || matches(column.name, config.include_columns);
   const settings = Object.entries(config.columns ?? {});
   const selected = table.columns
-    .filter(({ name }) => matches(name, config.include_columns ?? ["*"]) && !matches(name, config.exclude_columns))
+    .filter((column) => included(column) && !matches(column.name, config.exclude_columns))
     .map((from) => {
-      const own = settings.find(([name]) => findNamed(table.columns, name, (column) => column.name) === from)?.[1];
+      const own = settings.find(([name]) => findColumn(table.columns, name, table) === from)?.[1];
       const named =
         own !== undefined ||
         matches(
@@ -32,6 +44,7 @@ export function selectColumns(config: TableConfig, table: SourceTable): Selected
         from,
         typed: own?.type !== undefined,
         named,
+        inferred: from.inferred && !own?.type,
       };
     });
   if (selected.length > 0) return selected;
@@ -45,7 +58,7 @@ export function selectColumns(config: TableConfig, table: SourceTable): Selected
 export function unknownColumns(config: TableConfig, table: SourceTable): string[] {
   const names = table.columns.map(({ name }) => name);
   return config.spelled
-    .filter((name) => !names.some((other) => matchesGlob(other, name)))
+    .filter((name) => !names.some((other) => matchesColumn(other, name, table)))
     .map((name) => `the config names column "${name}", which ${table.label} does not have.${suggest(name, names)}`);
 }
 
@@ -56,8 +69,8 @@ export function columnFor<C extends MappedColumn>(
   columns: readonly C[],
   table: SourceTable,
 ): C {
-  const inSource = findNamed(table.columns, name, (column) => column.name);
-  const found = columns.find((column) => column.from === inSource) ?? findNamed(columns, name, (column) => column.name);
+  const inSource = findColumn(table.columns, name, table);
+  const found = columns.find((column) => column.from === inSource) ?? findColumn(columns, name, table);
   if (found) return found;
   const message = inSource
     ? `${option} column "${name}" is not among the columns that are loaded. Include it, or choose another ${option}.`

@@ -2,7 +2,7 @@ import type { TableConfig } from "../config/tables.ts";
 import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
-import { fitName } from "../model/names.ts";
+import { fitName, looseName } from "../model/names.ts";
 import { type Column, type ColumnType, commonType, formatType, sameType, TEXT } from "../model/types.ts";
 import type { StoredColumn } from "../state/tables.ts";
 import type { Fitting } from "./fitting.ts";
@@ -72,14 +72,18 @@ export function widerType(a: ColumnType, b: ColumnType, dialect: WarehouseDialec
 }
 
 function typeFor(column: SelectedColumn, was: ColumnType | undefined, input: ShapeInput): ColumnType {
-  const { config, dialect, fitting, rewriting } = input;
-  let wanted = dialect.storedType(column.type);
+  const { config, dialect, fitting } = input;
+  // A guessed type stays as it is from one night to the next, until a value needs a wider one.
+  const rewriting = input.rewriting && !column.inferred;
+  let wanted = dialect.storedType(
+    column.inferred ? (fitting.widened.get(column.name) ?? was ?? column.type) : column.type,
+  );
   if (wanted.fitted) wanted = fitting.fit(column.name, was?.fitted ? was : wanted, !was || rewriting);
   if (!was || rewriting || sameType(was, wanted)) return wanted;
   const wider = widerType(was, wanted, dialect);
   const type = wider && (wanted.fitted && wider.precision ? { ...wider, fitted: wanted.fitted } : wider);
   // History cannot be read again, so a snapshot takes text before it refuses a capture.
-  if (config.mode === "snapshot") return type ?? TEXT;
+  if (config.mode === "snapshot" || column.inferred) return type ?? TEXT;
   if (type && (!column.typed || sameType(type, wanted) || (was.kind === "text" && wanted.kind === "text"))) return type;
   throw new KakehiError(
     "refused",
@@ -101,11 +105,12 @@ export function planShape(input: ShapeInput): Shape {
   }));
   requireDistinctNames(selected, input);
 
-  const stored = new Map((input.stored ?? []).map((column) => [dialect.fold(column.name), column]));
+  const fold = table.looseNames ? looseName : dialect.fold;
+  const stored = new Map((input.stored ?? []).map((column) => [fold(column.name), column]));
   const shape: Shape = { columns: [], key: [], stored: [], added: [], widened: [], reset: [], notices: unknown };
   const unread = new Set(stored.keys());
   for (const column of selected) {
-    const folded = dialect.fold(column.name);
+    const folded = fold(column.name);
     const before = stored.get(folded);
     const surprise = input.stored && !before && !column.named;
     if (surprise && config.new_columns === "ignore") continue;
@@ -116,7 +121,8 @@ export function planShape(input: ShapeInput): Shape {
         `${table.label} has a new column "${column.from.name}", and \`new_columns\` is fail. ${fix}`,
       );
     }
-    const [name, type] = [before?.name ?? column.name, typeFor(column, before?.type, input)];
+    const name = before?.name ?? column.name;
+    const type = typeFor({ ...column, name }, before?.type, input);
     let earlier = before?.earlier;
     if (!before) {
       shape.added.push({ name, type });
@@ -124,12 +130,15 @@ export function planShape(input: ShapeInput): Shape {
     } else if (!sameType(before.type, type)) {
       const wider = widerType(before.type, type, dialect);
       const keeps =
-        !input.rewriting || (wider && !wider.fitted && sameType(wider, type)) || (type.kind === "text" && !type.native);
+        !input.rewriting ||
+        column.inferred ||
+        (wider && !wider.fitted && sameType(wider, type)) ||
+        (type.kind === "text" && !type.native);
       (keeps ? shape.widened : shape.reset).push({ name, type, was: before.type });
       shape.notices.push(`changed column "${name}" from ${formatType(before.type)} to ${formatType(type)}.`);
       earlier = [...(earlier ?? []), before.type];
     }
-    shape.columns.push({ name, type, from: column.from });
+    shape.columns.push({ name, type, from: column.from, inferred: column.inferred });
     stored.set(folded, { name, type, earlier });
     unread.delete(folded);
   }

@@ -7,7 +7,8 @@ import { hasCode, KakehiError } from "../errors.ts";
 
 const RETRIES = 3;
 
-const requestOf = ({ query, from, name }: TableConfig): SourceRequest => (query ? { query } : { from: from ?? name });
+const requestOf = (table: TableConfig): SourceRequest =>
+  table.query ? { query: table.query } : { from: table.from ?? table.name, options: table };
 
 /** One of a source's URLs. */
 export class Endpoint {
@@ -25,7 +26,8 @@ export class Endpoint {
     if (!this.described.has(table)) {
       // Captures come first, and must not wait for the other tables' queries to be planned.
       const alike = (other: TableConfig): boolean => (other.mode === "snapshot") === (table.mode === "snapshot");
-      const batch = [...new Set([table, ...this.expected])].filter(
+      // Files are looked into, which is no cheaper in a batch.
+      const batch = [...new Set([table, ...(table.files ? [] : this.expected)])].filter(
         (other) => other.source === table.source && alike(other) && !this.described.has(other),
       );
       const results = this.source.describe(batch.map(requestOf));

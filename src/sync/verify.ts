@@ -1,10 +1,12 @@
 import type { IncrementalConfig } from "../config/tables.ts";
+import type { SourceFile } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import type { TextRow } from "../formats/misfit.ts";
 import { writeState } from "../state/tables.ts";
 import { differsSql, type Fresh, findFresh, findGone, IS_NEW, sameKeySql } from "./diff/changes.ts";
 import { findKeylessChanges } from "./diff/keyless.ts";
 import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
+import { mergeOfFiles, suspectFiles } from "./files/suspects.ts";
 import { keyRow, keyTextSql } from "./guards.ts";
 import { cursorColumns } from "./incremental/cursor.ts";
 import { RECONCILE_BUCKET_ROWS } from "./incremental/sync.ts";
@@ -58,19 +60,23 @@ async function sampleChanged({ unit, key, feed }: Sides, { stored }: Suspects, f
 }
 
 /** Compares a table's values with its source's, and with `repair` mends what differs. */
-export async function verifyTable(pairing: Pairing, repair: boolean): Promise<Differences> {
+export async function verifyTable(
+  pairing: Pairing,
+  repair: boolean,
+  files?: readonly SourceFile[],
+): Promise<Differences> {
   const { job, unit, target, state, shape } = pairing;
   if (!state || state.loading)
     throw new KakehiError("refused", "the table has not been loaded yet. Run `kakehi run` first.");
   if (isReshaped(shape)) {
     throw new KakehiError("refused", "the table's columns are no longer those of its source. Run `kakehi run` first.");
   }
-  const merge = new Merge(
-    pairing,
-    job.config.mode === "incremental" ? cursorColumns(pairing as Pairing<IncrementalConfig>) : [],
-  );
+  const cursor = job.config.mode === "incremental" ? cursorColumns(pairing as Pairing<IncrementalConfig>) : [];
+  const merge = files ? mergeOfFiles(pairing, files) : new Merge(pairing, cursor);
   const { sides } = merge;
-  const suspects = await findSuspects(sides, { rows: state.rows, bucketRows: RECONCILE_BUCKET_ROWS });
+  const suspects = await (files
+    ? suspectFiles(pairing, files)
+    : findSuspects(sides, { rows: state.rows, bucketRows: RECONCILE_BUCKET_ROWS }));
   const found = noDifferences();
   if (suspects) {
     const keyless = shape.key.length === 0 ? await findKeylessChanges(sides, suspects) : undefined;

@@ -37,6 +37,7 @@ INSERT INTO "kakehi_state"."format" VALUES (0);
 CREATE TABLE "kakehi_state"."tables" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "mode" VARCHAR(65535), "row_count" BIGINT, "synced_at" TIMESTAMPTZ, "reconciled_at" TIMESTAMPTZ, "cursor_values" VARCHAR(65535), "columns" VARCHAR(65535), "details" VARCHAR(65535));
 CREATE TABLE "kakehi_state"."snapshots" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "slot" VARCHAR(65535), "state" VARCHAR(65535), "captured_at" TIMESTAMPTZ, "row_count" BIGINT, "lag_seconds" DOUBLE PRECISION, "columns" VARCHAR(65535));
 CREATE TABLE "kakehi_state"."runs" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "started_at" TIMESTAMPTZ, "status" VARCHAR(65535), "seconds" DOUBLE PRECISION, "rows_read" BIGINT, "inserted" BIGINT, "updated" BIGINT, "deleted" BIGINT, "cursor_missed" BIGINT, "bytes" BIGINT, "error" VARCHAR(65535));
+CREATE TABLE "kakehi_state"."files" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "path" VARCHAR(65535), "version" VARCHAR(65535), "sha256" VARCHAR(65535), "seen_at" TIMESTAMPTZ);
 UPDATE "kakehi_state"."format" SET version = 1;
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
@@ -57,6 +58,10 @@ BEGIN;
 SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
 SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders';
 CREATE TABLE "original"."orders" ("id" INTEGER, "status" VARCHAR(40), "amount" DOUBLE PRECISION, "updated_at" TIMESTAMPTZ) DISTKEY ("id") SORTKEY ("updated_at");
+BEGIN;
+LOCK "kakehi_state"."lease_renewals";
+COMMIT;
+ROLLBACK;
 COPY "original"."orders" ("id", "status", "amount", "updated_at")
   FROM 's3://kakehi-test/loads//kakehi-loads/…/…/manifest.json' IAM_ROLE default
   MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { DuckDBInstance, DuckDBTimestampTZValue } from "@duckdb/node-api";
 import { DatabaseSync } from "@photostructure/sqlite";
 import { describe, inject, onTestFinished } from "vitest";
+import { createMysqlDatabase } from "./mysql.ts";
 import { createRedshiftSchemas } from "./redshift.ts";
 import { connectPostgres, postgresUrl, runOnPostgres } from "./servers.ts";
 
@@ -63,7 +64,18 @@ function createDuckDbFile(folder) {
 
 const POSTGRES = { name: "postgres", available: postgres !== null, create: () => createPostgresDatabase() };
 
+const mysqlSource = (name) => ({
+  name,
+  available: inject(name) !== null,
+  create: () => createMysqlDatabase(inject(name), onTestFinished),
+  hashes: true,
+  analyze: (table) => `ANALYZE TABLE ${table}`,
+  retype: (table, column, type) => `ALTER TABLE ${table} MODIFY ${column} ${type}`,
+});
+
 export const SOURCES = {
+  mariadb: mysqlSource("mariadb"),
+  mysql: mysqlSource("mysql"),
   postgres: {
     ...POSTGRES,
     hashes: true,
@@ -94,14 +106,18 @@ export const WAREHOUSES = {
   },
 };
 
+export const EVERY_PAIR = { sources: Object.values(SOURCES), warehouses: Object.values(WAREHOUSES) };
+
+/** To keep a run short, these sources meet only some warehouses in the long suites, unless KAKEHI_TEST_PAIRS=all. */
+const USUAL = { sqlite: ["duckdb", "postgres"], mariadb: ["postgres"], mysql: ["duckdb"] };
+
 /** Declares the same tests for each source with each warehouse. A pair whose server is missing is skipped. */
-export function describePairs(
-  title,
-  body,
-  { sources = Object.values(SOURCES), warehouses = Object.values(WAREHOUSES) } = {},
-) {
+export function describePairs(title, body, only) {
+  const { sources, warehouses } = { ...EVERY_PAIR, ...only };
   for (const source of sources) {
     for (const warehouse of warehouses) {
+      if (!only && process.env.KAKEHI_TEST_PAIRS !== "all" && USUAL[source.name]?.includes(warehouse.name) === false)
+        continue;
       const name = `${title}: ${source.name} into ${warehouse.name}`;
       describe.skipIf(!source.available || !warehouse.available)(name, () => body({ source, warehouse }));
     }

@@ -9,6 +9,8 @@ export const isRoot = process.getuid?.() === 0;
 // Servers run as nobody under root, and that user cannot enter root's home.
 const PREFIXES = isRoot ? join(tmpdir(), "kakehi-programs") : join(homedir(), ".cache", "kakehi-programs");
 
+const prefixOf = (spec) => join(PREFIXES, spec.replace(/[^\w-].*/, ""));
+
 const succeeds = (command, ...args) =>
   spawnSync(command, args, { stdio: "ignore", env: { ...process.env, DEBIAN_FRONTEND: "noninteractive" } }).status ===
   0;
@@ -23,8 +25,8 @@ function installFromDebian(packages) {
 
 function installFromCondaForge(name) {
   if (!name || !succeeds("micromamba", "--version")) return;
-  console.log(`Installing ${name} from conda-forge into ${join(PREFIXES, name)}.`);
-  succeeds("micromamba", "create", "-y", "-p", join(PREFIXES, name), "--override-channels", "-c", "conda-forge", name);
+  console.log(`Installing ${name} from conda-forge into ${prefixOf(name)}.`);
+  succeeds("micromamba", "create", "-y", "-p", prefixOf(name), "--override-channels", "-c", "conda-forge", name);
 }
 
 /**
@@ -35,7 +37,7 @@ export function provideProgram({ program, folders = () => [], debian, conda, onP
   const find = () =>
     [
       ...folders(),
-      ...(conda ? [join(PREFIXES, conda, "bin")] : []),
+      ...(conda ? [join(prefixOf(conda), "bin")] : []),
       ...(onPath ? process.env.PATH.split(delimiter) : []),
     ].find((folder) => existsSync(join(folder, program)));
   if (!find()) installFromDebian(debian);

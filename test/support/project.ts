@@ -7,6 +7,8 @@ import { fileURLToPath } from "node:url";
 import { expect, onTestFinished } from "vitest";
 import { stringify } from "yaml";
 import { open } from "../../src/index.ts";
+import { canonicalRows } from "./canonical.ts";
+import { sorted } from "./rows.ts";
 
 export function tempFolder() {
   const folder = mkdtempSync(join(tmpdir(), "kakehi-test-"));
@@ -31,11 +33,7 @@ export function startCommand(cwd, args, env = {}) {
 
 export const command = (cwd, ...args) => startCommand(cwd, args).done;
 
-export const sorted = (rows) =>
-  rows
-    .map((row) => JSON.stringify(row))
-    .sort()
-    .map((row) => JSON.parse(row));
+export { sorted };
 
 /** A fresh source and warehouse, and a config between them that a test may change at any time. */
 export async function createProject(engines, tables, setUp) {
@@ -67,6 +65,7 @@ export async function createProject(engines, tables, setUp) {
     verify: async (options) => (await call("verify", options)).tables[0],
     stored: async (table, columns = "*") =>
       sorted(await warehouse.sql(`SELECT ${columns} FROM ${table.includes(".") ? "" : "original."}${table}`)),
+    canonical: (table) => canonicalRows(engines.warehouse.name, warehouse.sql, table),
     async expectEqual(table, columns = "*") {
       expect(await project.stored(table, columns)).toEqual(sorted(await source.sql(`SELECT ${columns} FROM ${table}`)));
     },

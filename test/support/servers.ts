@@ -117,5 +117,5 @@ export async function startProxy(target, onData) {
     for (const socket of sockets) socket.destroy();
     server.close();
   };
-  return { port: await listening(server), close };
+  return { port: await listening(server), close, connections: () => sockets.size / 2 };
 }

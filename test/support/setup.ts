@@ -1,5 +1,6 @@
 import { startChecker } from "../standin/checker.ts";
 import { startStandIn } from "../standin/server.ts";
+import { startMysql } from "./mysql.ts";
 import { providePostgres } from "./programs.ts";
 import { s3Client, startS3 } from "./s3.ts";
 import { startPostgres } from "./servers.ts";
@@ -25,18 +26,21 @@ export default async function setup({ provide }) {
     IntervalStyle: "sql_standard",
     extra_float_digits: -3,
   };
-  const [postgres, s3] = await Promise.all([
+  const [postgres, s3, mariadb, mysql] = await Promise.all([
     bin && startPostgres(bin, { settings: { fsync: "off", max_connections: 200, ...awkward } }),
     !cluster && (wanted("redshift") || wanted("s3")) && startS3(),
+    ...["mariadb", "mysql"].map((flavour) => !cluster && wanted(flavour) && startMysql(flavour)),
   ]);
   const checker = postgres && s3 && wanted("redshift") && startChecker();
   const standIn =
     checker && (await startStandIn({ postgresPort: postgres.port, s3: s3Client(s3.env), onStatement: checker.check }));
   provide("postgres", postgres ? { bin, port: postgres.port } : null);
+  provide("mariadb", mariadb ? mariadb.port : null);
+  provide("mysql", mysql ? mysql.port : null);
   provide("s3", s3 ? { env: s3.env, url: s3.url } : null);
   provide("redshift", cluster ?? (standIn ? { url: standIn.url, s3: `${s3.url}/loads` } : null));
   return async () => {
     if (standIn) await Promise.all([standIn.close(), checker.close()]);
-    await Promise.all([postgres, s3].map((server) => server?.destroy?.()));
+    await Promise.all([postgres, s3, mariadb, mysql].map((server) => server?.destroy?.()));
   };
 }

@@ -6,45 +6,11 @@ import { PartWriter } from "../../src/formats/part-writer.ts";
 import { parseType } from "../../src/model/types.ts";
 import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject } from "../support/project.ts";
+import { VALUES } from "../support/values.ts";
 
-const decimal = (precision, scale) =>
-  fc
-    .tuple(fc.bigInt({ min: 1n - 10n ** BigInt(precision), max: 10n ** BigInt(precision) - 1n }), fc.nat(precision))
-    .map(([wide, cut]) => {
-      const value = wide / 10n ** BigInt(cut);
-      const digits = String(value < 0 ? -value : value).padStart(scale + 1, "0");
-      return `${value < 0 ? "-" : ""}${digits.slice(0, digits.length - scale)}${scale ? "." : ""}${digits.slice(digits.length - scale)}`;
-    });
-
-const moment = fc
-  .tuple(fc.date({ min: new Date("0001-01-01"), max: new Date("9999-12-31"), noInvalidDate: true }), fc.nat(999))
-  .map(([date, micros]) =>
-    `${date.toISOString().slice(0, 23).replace("T", " ")}${String(micros).padStart(3, "0")}`
-      .replace(/\.?0+$/, "")
-      .replace(/:\d$/, "$&0"),
-  );
-
-/** By type, values in their canonical text. */
-const VALUES = {
-  boolean: fc.boolean().map(String),
-  smallint: fc.integer({ min: -32768, max: 32767 }).map(String),
-  integer: fc.integer().map(String),
-  bigint: fc.bigInt({ min: -(2n ** 63n), max: 2n ** 63n - 1n }).map(String),
-  "double precision": fc.double().map(String),
-  "decimal(4,1)": decimal(4, 1),
-  "decimal(18,5)": decimal(18, 5),
-  "decimal(19,0)": decimal(19, 0),
-  "decimal(38,13)": decimal(38, 13),
-  text: fc.string({ unit: "grapheme", size: "medium" }),
-  uuid: fc.uuid(),
-  date: moment.map((text) => text.slice(0, 10)),
-  time: moment.map((text) => text.slice(11)),
-  timestamp: moment,
-  timestamptz: moment.map((text) => `${text}+00`),
-};
-
-const TYPES = Object.keys(VALUES);
-const rows = fc.sample(fc.tuple(...Object.values(VALUES).map((values) => fc.option(values))), {
+// Each engine spells these two in its own way.
+const TYPES = Object.keys(VALUES).filter((type) => type !== "bytes" && type !== "interval");
+const rows = fc.sample(fc.tuple(...TYPES.map((type) => fc.option(VALUES[type]))), {
   seed: 7,
   numRuns: 1500,
 });

@@ -35,7 +35,7 @@ function storedType(type: ColumnType): ColumnType {
 
 const varchar = (value: string): string => `CAST(${value} AS VARCHAR)`;
 
-const hashing: Hashing = {
+export const hashing: Hashing = {
   text(value, type) {
     const part = (name: string): string => `date_part('${name}', ${value})`;
     switch (type.kind) {
@@ -67,6 +67,11 @@ const hashing: Hashing = {
   among: (value, integers) => `${value} IN (SELECT unnest(CAST('[${integers}]' AS BIGINT[])))`,
 };
 
+/** A path is a glob here, and a folder called `a=9` would overwrite column `a`. */
+export function readParquetSql(path: string): string {
+  return `read_parquet(${quoteText(path.replace(/[*?[]/g, "[$&]"))}, hive_partitioning = false)`;
+}
+
 /** `catalog` is part of every name, because a file called original.duckdb makes `original.orders` ambiguous. */
 export function duckDbDialect(catalog: string): WarehouseDialect {
   return {
@@ -83,6 +88,7 @@ export function duckDbDialect(catalog: string): WarehouseDialect {
     storedType,
     relation: ({ schema, name }) => [catalog, schema, name].map(quoteName).join("."),
     fold: (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+    inByteOrder: (text) => text,
     identity: (value) => [value],
     distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
   };

@@ -7,6 +7,7 @@ import type { Column } from "../../model/types.ts";
 import { quoteName, quoteText } from "../dialect.ts";
 import { type ColumnChange, createTableSql, type Row, type Transaction, type WarehouseDialect } from "../warehouse.ts";
 import type { Database } from "./database.ts";
+import { readParquetSql } from "./dialect.ts";
 import { loadThroughParquet } from "./load.ts";
 
 // The driver prints instants in the machine's zone unless it is told otherwise.
@@ -111,7 +112,7 @@ export class DuckDbTransaction implements Transaction {
     return loadThroughParquet(this.database.scratch, columns, parts, (path) =>
       this.run(
         `INSERT INTO ${this.dialect.relation(relation)} (${names})
-         SELECT * FROM read_parquet(${quoteText(path.replace(/[*?[]/g, "[$&]"))}, hive_partitioning = false)`,
+         SELECT * FROM ${readParquetSql(path)}`,
       ),
     );
   }

@@ -23,6 +23,8 @@ export const parametersOf = (url: string): URLSearchParams => new URLSearchParam
 /** The way to a database server: directly or through a bastion, and with what TLS. */
 export class Route {
   readonly tls: ConnectionOptions | false;
+  /** The name that the server's certificate must have, where that is checked. */
+  readonly verifiedName: string | undefined;
   private readonly role: Role;
   private readonly options: ServerOptions;
   private readonly server: { host: string; port: number };
@@ -33,7 +35,12 @@ export class Route {
     this.role = role;
     this.options = options;
     this.server = { host, port };
-    this.tls = tlsFor(options.tls, parametersOf(options.url), host, options.folder);
+    ({ tls: this.tls, verifiedName: this.verifiedName } = tlsFor(
+      options.tls,
+      parametersOf(options.url),
+      host,
+      options.folder,
+    ));
   }
 
   /** Where to connect to. A tunnel is opened at first use, and again when it has broken. */

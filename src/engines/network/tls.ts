@@ -31,16 +31,16 @@ export function tlsFor(
   parameters: URLSearchParams,
   host: string,
   folder: string,
-): ConnectionOptions | false {
+): { tls: ConnectionOptions | false; verifiedName?: string } {
   const options = { ...fromUrl(parameters), ...given };
   const local = /^(\/|localhost$|127\.[\d.]+$|::1$)/.test(host);
   const mode = options.mode ?? (local && !given && !options.ca && !options.cert ? "disable" : "verify-full");
-  if (mode === "disable") return false;
+  if (mode === "disable") return { tls: false };
   const [ca, cert, key] = (["ca", "cert", "key"] as const).map(
     (name) => options[name] && readNamedFile(`tls.${name}`, options[name], folder),
   );
   const name = options.server_name ?? host;
-  return {
+  const tls: ConnectionOptions = {
     ca,
     cert,
     key,
@@ -51,4 +51,5 @@ export function tlsFor(
     checkServerIdentity: (_, certificate) =>
       mode === "verify-full" ? checkServerIdentity(name, certificate) : undefined,
   };
+  return { tls, verifiedName: mode === "verify-full" ? name : undefined };
 }

@@ -91,6 +91,7 @@ export const warehouseDialect: WarehouseDialect = {
   fold: (name) => name,
   // A text takes no length, as any view on it would block making that longer.
   storedType: ({ length: _, ...type }) => (type.fitted || (type.precision ?? 0) > 1000 ? { kind: "decimal" } : type),
+  inByteOrder: (text) => `${text} COLLATE "C"`,
   identity: (value) => [value],
   distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,
 };

@@ -103,6 +103,7 @@ export const dialect: WarehouseDialect = {
   relation: qualified,
   fold,
   identity,
+  inByteOrder: (value) => value,
   distinct(a, b, type) {
     const others = identity(b, type);
     const unequal = identity(a, type).map((value, index) => `${value} <> ${others[index]}`);

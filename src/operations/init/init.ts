@@ -3,11 +3,11 @@ import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import { Document, isMap, type Pair, type Scalar, visit, type YAMLMap } from "yaml";
 import { DEFAULT_WAREHOUSE, dotEnvIn, resolveConfig } from "../../config/load.ts";
 import { passwordsIn } from "../../config/secrets.ts";
-import { isFileUrl, pathIn } from "../../config/urls.ts";
+import { isFileUrl, pathIn, sourceUrl } from "../../config/urls.ts";
 import type { Source, SourceEntry } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import { Operation, type OperationOptions } from "../../sync/operation.ts";
-import { type Proposal, propose } from "./propose.ts";
+import { type Proposal, propose, proposeForFiles } from "./propose.ts";
 
 export interface InitOptions extends OperationOptions {
   source: string;
@@ -66,8 +66,8 @@ async function inspect(
     try {
       if (!table || table instanceof KakehiError) throw table;
       if (table.columns.length === 0) throw new KakehiError("source", "it has no columns.");
-      const proposal = await propose(source, name, table);
-      if (!entry.visible || name !== entry.name) proposal.options.from = entry.path;
+      const proposal = source.files ? proposeForFiles(name, entry, table) : await propose(source, name, table);
+      if (source.files || !entry.visible || name !== entry.name) proposal.options.from = entry.path;
       proposals.push(proposal);
     } catch (error) {
       if (error instanceof KakehiError && error.transient) throw error;
@@ -109,7 +109,7 @@ function configText(
 /** A URL as the config gives it: a file's path relative to the config, and one with a password through `secrets`. */
 function urlForConfig(url: string, variable: string, folder: string, secrets: string[]): string {
   if (isFileUrl(url) && !isAbsolute(pathIn(url)) && !url.includes("${")) {
-    return `${url.split(":")[0]}:${relative(folder, resolve(pathIn(url)))}`;
+    return `${url.split(":")[0]}:${relative(folder, resolve(pathIn(url))) || "."}`;
   }
   if (passwordsIn(url).every((password) => /^\$\{\w+\}$/.test(password))) return url;
   const taken = { ...dotEnvIn(folder), ...process.env };
@@ -133,7 +133,7 @@ export async function init(options: InitOptions): Promise<InitResult> {
   if (existsSync(file))
     throw new KakehiError("config", `${file} already exists. Move it away, or name another file with --config.`);
   const config = resolveConfig(
-    { warehouse: options.warehouse, sources: { main: options.source }, tables: {} },
+    { warehouse: options.warehouse, sources: { main: sourceUrl(options.source) }, tables: {} },
     process.cwd(),
   );
   const operation = new Operation(config, options);
@@ -147,7 +147,7 @@ export async function init(options: InitOptions): Promise<InitResult> {
 
   const folder = dirname(file);
   const secrets: string[] = [];
-  const source = urlForConfig(options.source, "SOURCE_URL", folder, secrets);
+  const source = urlForConfig(sourceUrl(options.source), "SOURCE_URL", folder, secrets);
   const warehouse = options.warehouse
     ? urlForConfig(options.warehouse, "WAREHOUSE_URL", folder, secrets)
     : DEFAULT_WAREHOUSE;

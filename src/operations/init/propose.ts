@@ -1,5 +1,5 @@
 import type { ConfigInput } from "../../config/schema.ts";
-import type { Source, SourceColumn, SourceTable } from "../../engines/source.ts";
+import type { Source, SourceColumn, SourceEntry, SourceTable } from "../../engines/source.ts";
 import { Misfit } from "../../formats/misfit.ts";
 import { type ColumnType, formatType, isInteger, isTemporal, TEXT } from "../../model/types.ts";
 
@@ -91,6 +91,21 @@ function columnSettings(table: SourceTable, types: Map<string, ColumnType>, reas
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
+const isStockLike = (name: string, table: SourceTable): boolean =>
+  [name, ...table.columns.map((column) => column.name)].some((each) => STOCK_LIKE.test(each) && !/id$/i.test(each));
+
+export function proposeForFiles(name: string, { series }: SourceEntry, table: SourceTable): Proposal {
+  const mode = series ? "incremental" : "replace";
+  const reasons = [
+    series ? "Incremental: its files are dated or numbered, so each is loaded once." : "Replace: it is a single file.",
+  ];
+  if (isStockLike(name, table))
+    reasons.push(
+      "It looks like stock or balances. For a history, use `mode: snapshot`, with {date} in `from` where the names have one.",
+    );
+  return { table: name, mode, reasons, options: { mode } };
+}
+
 /** Chooses a mode for a table. Throws where it cannot be read. */
 export async function propose(source: Source, name: string, table: SourceTable): Promise<Proposal> {
   const named = table.columns.filter(looksLastUpdated);
@@ -119,9 +134,7 @@ export async function propose(source: Source, name: string, table: SourceTable):
     const lacks = [!keyed && "no primary key", cursor.length === 0 && "no last-updated column"].filter(Boolean);
     reasons.push(`Replace: it has ${lacks.join(" and ")}.`);
   }
-  if (
-    [name, ...table.columns.map((column) => column.name)].some((each) => STOCK_LIKE.test(each) && !/id$/i.test(each))
-  ) {
+  if (isStockLike(name, table)) {
     reasons.push(
       "It looks like stock or balances, of which the source knows only the present. For a daily history, use `mode: snapshot`.",
     );

@@ -61,7 +61,7 @@ export function windowSql(
     const start = last ? startOf(last, sortType(column), config) : undefined;
     return start === undefined ? `${value} IS NOT NULL` : `${value} >= ${literal(start)}`;
   });
-  return [...moved, `(${columns.map((column) => `${operandOf(column).value} IS NULL`).join(" AND ")})`].join(" OR ");
+  return [...moved, `(${columns.map((column) => operandOf(column).absent).join(" AND ")})`].join(" OR ");
 }
 
 /**

@@ -4,7 +4,6 @@ import { whereClause } from "../../engines/dialect.ts";
 import { computed, type MappedColumn } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import type { Counts } from "../../events.ts";
-import { nextTick } from "../../model/cron.ts";
 import { INT64 } from "../../model/types.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
@@ -17,6 +16,7 @@ import { loadingTable, type Pairing, syncedState, withPairing } from "../pairing
 import { isReshaped } from "../shape.ts";
 import { cursorColumns, readCursor, windowSql } from "./cursor.ts";
 import { goesByRange, nextRange } from "./ranges.ts";
+import { reconcileDue } from "./schedule.ts";
 
 type Incremental = Pairing<IncrementalConfig>;
 
@@ -46,16 +46,6 @@ function signatureOf({ job: { config }, shape, feed }: Incremental, cursor: read
     ...[shape.key, cursor, shape.columns].map(names),
   ];
   return createHash("sha256").update(JSON.stringify(facts)).digest("hex").slice(0, 16);
-}
-
-function reconcileDue({ job, now }: Incremental, { rows, reconciledAt }: TableState): boolean {
-  const { reconcile } = job.config;
-  if (reconcile === "always" || reconcile === "never") return reconcile === "always";
-  // A time in the future was written under a wrong clock.
-  if (!reconciledAt || reconciledAt > now) return true;
-  if (reconcile === "auto")
-    return rows <= job.operation.thresholds.smallTableRows || +now - +reconciledAt >= 86_400_000;
-  return +(nextTick(reconcile, reconciledAt, job.operation.config.timezone) ?? Infinity) <= +now;
 }
 
 function stateAfter(pairing: Incremental, cursor: readonly MappedColumn[], rows: number): TableState {
@@ -197,7 +187,7 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
     const shown = windowSql(cursor, state.cursor ?? {}, job.config, (column) =>
       storedOperand(unit.dialect, column, "s."),
     );
-    reconciled = !state.loading && reconcileDue(pairing, state);
+    reconciled = !state.loading && reconcileDue(job, state, pairing.now);
     // In a large table, the cursor's rows first leave the diff few buckets to narrow down.
     const diffAlone =
       reconciled && (state.rows <= job.operation.thresholds.smallTableRows || !pairing.feed.dialect.hashing);
@@ -243,7 +233,7 @@ async function step(pairing: Incremental): Promise<Step> {
 export async function syncIncremental(job: Job<IncrementalConfig>): Promise<void> {
   for (let unfinished = true; unfinished; ) {
     const done = await withPairing(job, step);
-    if (done.changed) job.changed();
-    unfinished = done.unfinished ?? false;
+    if (done?.changed) job.changed();
+    unfinished = done?.unfinished ?? false;
   }
 }

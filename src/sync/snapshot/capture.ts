@@ -33,14 +33,14 @@ const MAX_LAG_SECONDS = 300;
 /** A statement on a large table may rightly take a while. */
 const patienceMs = (table: SourceTable): number => 3000 + (table.estimatedRows ?? 0) / 100;
 
-const sourceFailed = (error: unknown): boolean =>
+export const sourceFailed = (error: unknown): boolean =>
   error instanceof KakehiError && (error.failover || (error.code === "source" && error.transient));
 
 /**
  * Straight into the warehouse where it answers, which costs no more than any load, and lets a delta table transfer
  * only its changes. On any trouble the table is read again, at the same point in time, into the spool.
  */
-async function captureTable(
+export async function captureTable(
   pending: Pending,
   facts: CaptureFacts,
   opened: Opened,
@@ -50,7 +50,7 @@ async function captureTable(
   const load = async (reader: Opened["reader"], signal?: AbortSignal): Promise<void> => {
     const { calendar, where } = job.config;
     const capture = { ...facts, every: calendar.every, opened: { ...opened, reader }, where, live: true };
-    pending.loaded = (await loadCapture(job, capture, { signal })) && !facts.backfill;
+    if ((await loadCapture(job, capture, { signal })) && !facts.backfill) pending.loaded = true;
   };
   // Older captures load first.
   if (health.answers && pending.spooled.length === 0) {

@@ -1,13 +1,13 @@
 import type { SnapshotConfig } from "../../config/tables.ts";
-import { quoteName } from "../../engines/dialect.ts";
-import type { MappedColumn, Scan, SourceDialect } from "../../engines/source.ts";
-import { KakehiError } from "../../errors.ts";
+import { type MappedColumn, NO_SQL, type Scan, type SourceColumn } from "../../engines/source.ts";
 import { addCounts } from "../../events.ts";
 import { convertParts, UNCHECKED_TEXT } from "../../formats/convert.ts";
 import { Misfit } from "../../formats/misfit.ts";
+import type { ColumnType } from "../../model/types.ts";
 import type { CaptureFacts } from "../../spool/manifest.ts";
 import type { Spool, SpooledCapture } from "../../spool/spool.ts";
 import { Feed, type Opened } from "../feed.ts";
+import { widerGuess } from "../fitting.ts";
 import type { Job } from "../job.ts";
 import { selectColumns, unknownColumns } from "../selection.ts";
 import type { Capture } from "./history.ts";
@@ -27,12 +27,18 @@ export async function spoolTable(
   const spelled = ({ type, from }: MappedColumn): boolean =>
     type !== from.type && type.kind === "text" && from.type.kind !== "bytes";
   const raw = new Set(selected.filter(spelled).map(({ from }) => from.name));
+  const guesses = new Map<string, ColumnType>();
   for (;;) {
-    const columns = selected.map(({ from }) => ({
+    const own = selected.map(({ from, type, typed }) => ({
       name: from.name,
-      type: raw.has(from.name) ? { kind: "bytes" as const } : from.type,
+      // A file's values have no type but the one that they are read as.
+      type: from.inferred && typed ? type : (guesses.get(from.name) ?? from.type),
       from,
+      inferred: from.inferred && !typed,
     }));
+    const columns = own.map((column) =>
+      raw.has(column.name) ? { ...column, type: { kind: "bytes" as const }, inferred: false } : column,
+    );
     const feed = new Feed(opened, columns, [config.where], job.progress);
     try {
       const capture = await operation.spool.write(
@@ -40,9 +46,13 @@ export async function spoolTable(
           ...facts,
           // The SQL may hold values of variables, and what is left out is not there to be checked for.
           table: { ...config, query: undefined, where: undefined, spelled: [] },
-          columns: selected.map(({ from: { name, type } }) =>
-            raw.has(name) ? { name, type, raw: true } : { name, type },
-          ),
+          columns: own.map(({ name, type, inferred }) => ({
+            name,
+            type,
+            raw: raw.has(name) || undefined,
+            inferred: (inferred && !raw.has(name)) || undefined,
+          })),
+          looseNames: opened.table.looseNames,
           primaryKey,
           uniqueKeys,
         },
@@ -53,23 +63,19 @@ export async function spoolTable(
       return capture;
     } catch (error) {
       if (!(error instanceof Misfit) || raw.has(error.column.name)) throw error;
-      raw.add(error.column.name);
+      const wider = widerGuess(error);
+      if (wider) guesses.set(error.column.name, wider);
+      else raw.add(error.column.name);
     }
   }
 }
-
-function noSql(): never {
-  throw new KakehiError("spool", "a spooled capture cannot be queried.");
-}
-
-const NO_SQL: SourceDialect = { quote: quoteName, literal: noSql, comparable: noSql };
 
 /** A spooled capture as a source table, so that it loads by the same path as a live one. */
 export function reopenCapture(spool: Spool, capture: SpooledCapture): Capture {
   const { manifest } = capture;
   const { primaryKey, uniqueKeys } = manifest;
-  const columns = manifest.columns.map(({ name, type }) => {
-    return { name, type, sql: name, nullable: !uniqueKeys.flat().includes(name), indexed: false };
+  const columns: SourceColumn[] = manifest.columns.map(({ name, type, inferred }) => {
+    return { name, type, inferred, sql: name, nullable: !uniqueKeys.flat().includes(name), indexed: false };
   });
   const stored = manifest.columns.map(({ name, type, raw }) => ({ name, type: raw ? UNCHECKED_TEXT : type }));
   const estimatedRows = manifest.parts.reduce((sum, part) => sum + part.rows, 0);
@@ -80,7 +86,15 @@ export function reopenCapture(spool: Spool, capture: SpooledCapture): Capture {
       scan.columns,
       scan.columns.map(({ from }) => columns.indexOf(from)),
     );
-  const table = { label: `the capture of ${manifest.slot}`, sql: "", columns, primaryKey, uniqueKeys, estimatedRows };
+  const table = {
+    label: `the capture of ${manifest.slot}`,
+    sql: "",
+    columns,
+    primaryKey,
+    uniqueKeys,
+    estimatedRows,
+    looseNames: manifest.looseNames,
+  };
   return {
     ...manifest,
     every: manifest.table.calendar.every,

@@ -10,6 +10,7 @@ import type { Job, SyncOptions } from "../job.ts";
 import type { Operation } from "../operation.ts";
 import { retrying } from "../sources.ts";
 import { captureSource, type Pending } from "./capture.ts";
+import { captureDatedFiles, isDated } from "./dated.ts";
 import { expireSlots, guardHistory, loadCapture } from "./history.ts";
 import { reopenCapture } from "./spooling.ts";
 
@@ -17,12 +18,10 @@ import { reopenCapture } from "./spooling.ts";
 const LEDGER_WAIT_MS = 1500;
 
 /** The slot that a run is to capture now, if any. */
-export function slotToCapture(
-  { name, calendar }: SnapshotConfig,
-  { backfill }: SyncOptions,
-  now: Date,
-): Slot | undefined {
-  if (backfill === undefined) return dueSlot(now, calendar);
+export function slotToCapture(config: SnapshotConfig, { backfill }: SyncOptions, now: Date): Slot | undefined {
+  const { name, calendar } = config;
+  // Dated files say themselves which slots there are, so such a table always has a look.
+  if (backfill === undefined) return isDated(config) ? newestOpenedSlot(now, calendar) : dueSlot(now, calendar);
   const slot = parseSlot(backfill, calendar);
   const example = { hour: "2026-03-01T14:00", day: "2026-03-01", month: "2026-03" }[calendar.every];
   if (!slot)
@@ -65,7 +64,7 @@ async function consultLedger(operation: Operation, all: readonly Pending[]): Pro
 
 function skipCaptured(pending: Pending): void {
   const { job, due } = pending;
-  if (job.options.retake || !due) return;
+  if (job.options.retake || !due || (isDated(job.config) && job.options.backfill === undefined)) return;
   if (job.options.backfill !== undefined) job.notify(`slot ${due} already has a capture. Add --retake to replace it.`);
   pending.due = undefined;
 }
@@ -91,7 +90,8 @@ export async function captureDue(
     return pending;
   });
   const health = { answers: await consultLedger(operation, all) };
-  const due = all.filter((pending) => pending.due);
+  const due = all.filter((pending) => pending.due && !isDated(pending.job.config));
+  const dated = all.filter((pending) => pending.due && isDated(pending.job.config));
   const sources = [...new Set(due.map(({ job }) => job.config.source))];
   const captures = sources.map((name) =>
     captureSource(
@@ -102,6 +102,9 @@ export async function captureDue(
     ),
   );
   await Promise.allSettled(captures);
+  // Files wait for their capture, so the databases have gone first.
+  for (const pending of dated)
+    await captureDatedFiles(pending, health).catch((error) => pending.job.fail(error, "failed"));
   operation.signal.throwIfAborted();
   return all;
 }

@@ -1,0 +1,117 @@
+import { Misfit } from "../../formats/misfit.ts";
+import type { Parts } from "../../formats/part.ts";
+import { PartWriter } from "../../formats/part-writer.ts";
+import { ABSENT, BARE, type Cells, FileProblem, STRING } from "../../formats/tabular/cells.ts";
+import { GUARDS, type Guard } from "../../formats/tabular/inference.ts";
+import { spellingFor } from "../../formats/tabular/spelling.ts";
+import { looseName } from "../../model/names.ts";
+import { FILE_COLUMN, type MappedColumn } from "../source.ts";
+import { type Inspected, inFile } from "./inspect.ts";
+
+/** How one file fills one column. */
+interface Filler {
+  /** -1 where the file lacks the column. */
+  field: number;
+  constant: Buffer | undefined;
+  /** Blanks around the value are part of it, and it may be empty. */
+  verbatim: boolean;
+  guard: Guard | undefined;
+  plain: ((text: string) => string) | undefined;
+  doubt: string | undefined;
+}
+
+function fillerFor({ file, fields }: Inspected, { from, type, inferred }: MappedColumn): Filler {
+  const field = fields.findIndex((each) => each && looseName(each.name) === looseName(from.name));
+  const { spelling = {}, declared = false } = fields[field] ?? {};
+  const { plain, doubt } = spellingFor(spelling, type);
+  const constant = from === FILE_COLUMN ? Buffer.from(file.path) : undefined;
+  const guard = inferred && !declared ? GUARDS[type.kind] : undefined;
+  return { field, constant, verbatim: type.kind === "text" || type.kind === "bytes", guard, plain, doubt };
+}
+
+function isBlank({ data, starts, ends, count }: Cells, from = 0): boolean {
+  for (let field = from; field < count; field++) {
+    for (let at = starts[field] as number; at < (ends[field] as number); at++)
+      if ((data[at] as number) > 0x20) return false;
+  }
+  return true;
+}
+
+/** Makes sure that no value of a record goes unread. */
+function checkerFor({ fields, rectangular, headerLine }: Inspected): (cells: Cells) => void {
+  const needed = fields.findLastIndex(Boolean) + 1;
+  const unnamed = [...fields.keys()].filter((field) => !fields[field] && field < needed);
+  return (cells) => {
+    const stray = cells.count > needed && headerLine > 0 && !isBlank(cells, needed);
+    if (stray || (rectangular && cells.count < needed)) {
+      throw new FileProblem(
+        cells.line,
+        `it has ${cells.count} fields, and the header has ${needed}. Put quotes around a value that holds the separator or a line break.`,
+      );
+    }
+    for (const field of unnamed) {
+      if (cells.text(field).trim())
+        throw new FileProblem(cells.line, `field ${field + 1} has a value, and the header gives it no name. Name it.`);
+    }
+  };
+}
+
+/** A value that is no text: without the blanks around it, and in its plain spelling. */
+function writeTyped(writer: PartWriter, { guard, plain, doubt }: Filler, cells: Cells, field: number): void {
+  let { data } = cells;
+  let start = cells.starts[field] as number;
+  let end = cells.ends[field] as number;
+  while (start < end && (data[start] as number) <= 0x20) start++;
+  while (start < end && (data[end - 1] as number) <= 0x20) end--;
+  if (plain && !doubt && start < end) {
+    data = Buffer.from(plain(data.toString("utf8", start, end)));
+    [start, end] = [0, data.length];
+  }
+  if (start === end) writer.null();
+  else if (doubt || (guard && !guard(data, start, end, cells.marks[field] as number)))
+    writer.refuse(data, start, end, doubt);
+  else writer.text(data, start, end);
+}
+
+function writeValue(writer: PartWriter, filler: Filler, cells: Cells, emptyTexts: boolean): void {
+  const { field, constant } = filler;
+  const mark = field >= 0 && field < cells.count ? (cells.marks[field] as number) : ABSENT;
+  if (constant) writer.text(constant, 0, constant.length);
+  else if (mark === ABSENT) writer.null();
+  else if (!filler.verbatim) writeTyped(writer, filler, cells, field);
+  else if (cells.starts[field] === cells.ends[field] && (mark === BARE || (mark !== STRING && !emptyTexts)))
+    writer.null();
+  else writer.text(cells.data, cells.starts[field] as number, cells.ends[field] as number);
+}
+
+/** The rows of files, one file after another, in the types of `columns`. */
+export async function* readRows(
+  files: readonly Inspected[],
+  columns: readonly MappedColumn[],
+  signal: AbortSignal,
+): Parts {
+  const writer = new PartWriter(columns);
+  for (const inspected of files) {
+    const { file, headerLine, emptyTexts } = inspected;
+    const fillers = columns.map((column) => fillerFor(inspected, column));
+    const check = checkerFor(inspected);
+    let line = 0;
+    const take = (cells: Cells): void => {
+      line = cells.line;
+      if (headerLine > 0 && (line <= headerLine || isBlank(cells))) return;
+      check(cells);
+      for (const filler of fillers) writeValue(writer, filler, cells, emptyTexts);
+    };
+    try {
+      for await (const _ of inspected.records(take)) {
+        signal.throwIfAborted();
+        const part = writer.full && writer.take();
+        if (part) yield part;
+      }
+    } catch (error) {
+      throw error instanceof Misfit ? error.locate(`${file.path}, line ${line}`) : inFile(file, error);
+    }
+  }
+  const last = writer.take();
+  if (last) yield last;
+}

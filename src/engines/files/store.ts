@@ -1,0 +1,126 @@
+import { createReadStream, createWriteStream, statSync } from "node:fs";
+import { mkdtemp, readdir, rm, stat } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { basename, dirname, join, resolve } from "node:path";
+import type { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import { Bucket } from "../../aws/bucket.ts";
+import { pathIn } from "../../config/urls.ts";
+import { codeOf, KakehiError } from "../../errors.ts";
+import { unreachable } from "../network/errors.ts";
+import type { SourceFile, SourceOptions } from "../source.ts";
+
+/** Where a source's files lie. */
+export interface FileStore {
+  /** The files under `folder`, at most `depth` folders down, in any order. */
+  list(folder: string, depth: number): Promise<SourceFile[]>;
+  /** Fails if the file is no longer as it was listed, at the start or at the end. */
+  read(file: SourceFile): AsyncIterable<Buffer>;
+  /** The file's own place on this machine, if it has one. */
+  localPath?(file: SourceFile): string;
+}
+
+const changed = ({ path }: SourceFile): KakehiError =>
+  new KakehiError("source", `${path} changed while it was being read. Run again once it has been written in full.`, {
+    transient: true,
+  });
+
+class FolderFiles implements FileStore {
+  private readonly root: string;
+  /** Where the URL names one file. */
+  private readonly only: string | undefined;
+
+  constructor(path: string) {
+    const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
+    this.root = isFile ? dirname(path) : path;
+    this.only = isFile ? basename(path) : undefined;
+  }
+
+  private async entry(path: string): Promise<SourceFile | "folder" | undefined> {
+    const found = await stat(join(this.root, path)).catch((error) =>
+      codeOf(error) === "ENOENT" ? undefined : Promise.reject(error),
+    );
+    if (found?.isDirectory()) return "folder";
+    // A copy can keep the size and the time of the file that it replaces, but not the time of the change itself.
+    return found?.isFile() ? { path, version: `${found.size} ${found.mtimeMs} ${found.ctimeMs}` } : undefined;
+  }
+
+  async list(folder: string, depth: number): Promise<SourceFile[]> {
+    if ((await this.entry("")) !== "folder")
+      throw unreachable(`there is no folder or file at ${this.root}`, "Check the path in the source's URL.", "source");
+    const names = this.only
+      ? [this.only]
+      : (await this.entry(folder)) === "folder"
+        ? await readdir(join(this.root, folder))
+        : [];
+    const found = names
+      .filter((name) => name[0] !== ".")
+      .map(async (name) => {
+        const path = folder ? `${folder}/${name}` : name;
+        const entry = await this.entry(path);
+        return entry === "folder" ? (depth > 0 ? this.list(path, depth - 1) : []) : (entry ?? []);
+      });
+    return (await Promise.all(found)).flat();
+  }
+
+  localPath({ path }: SourceFile): string {
+    return join(this.root, path);
+  }
+
+  async *read(file: SourceFile): AsyncIterable<Buffer> {
+    const check = async (): Promise<void> => {
+      if (((await this.entry(file.path)) as SourceFile | undefined)?.version !== file.version) throw changed(file);
+    };
+    await check();
+    yield* createReadStream(this.localPath(file), { highWaterMark: 1 << 18 });
+    await check();
+  }
+}
+
+class S3Files implements FileStore {
+  private readonly bucket: Bucket;
+
+  constructor(bucket: Bucket) {
+    this.bucket = bucket;
+  }
+
+  async list(folder: string, depth: number): Promise<SourceFile[]> {
+    const { objects } = await this.bucket.list(folder && `${folder}/`, depth === 0);
+    return objects
+      .filter(({ key }) => !/(^|\/)(\.|$)/.test(key))
+      .map(({ key, etag }) => ({ path: key, version: etag }));
+  }
+
+  async *read(file: SourceFile): AsyncIterable<Buffer> {
+    const stream: Readable | undefined = await this.bucket.stream(file.path, file.version);
+    if (!stream) throw changed(file);
+    yield* stream;
+  }
+}
+
+export function openStore({ url, folder, region, signal }: SourceOptions): FileStore {
+  return url.startsWith("s3:")
+    ? new S3Files(new Bucket(url, region, signal))
+    : new FolderFiles(resolve(folder, pathIn(url)));
+}
+
+/** A private temporary folder, made at first use. */
+export class Scratch {
+  private folder: Promise<string> | undefined;
+  private made = 0;
+
+  async newPath(): Promise<string> {
+    this.folder ??= mkdtemp(join(tmpdir(), "kakehi-files-"));
+    return join(await this.folder, String(this.made++));
+  }
+
+  async save(bytes: AsyncIterable<Buffer>): Promise<string> {
+    const path = await this.newPath();
+    await pipeline(bytes, createWriteStream(path));
+    return path;
+  }
+
+  async close(): Promise<void> {
+    if (this.folder) await rm(await this.folder, { recursive: true, force: true });
+  }
+}

@@ -1,0 +1,72 @@
+import { KakehiError } from "../../errors.ts";
+
+export const MAX_COLUMNS = 4096;
+export const MAX_RECORD_BYTES = 64 << 20;
+
+/** What a file itself says of a cell: nothing, that it is quoted, that it is a string, that it is JSON, or that it is absent. */
+export const [BARE, QUOTED, STRING, NESTED, ABSENT] = [0, 1, 2, 3, 4];
+
+/** One record of a file, as slices of UTF-8 bytes. A reader fills the same one again for each record. */
+export class Cells {
+  data: Buffer = Buffer.alloc(0);
+  readonly starts = new Int32Array(MAX_COLUMNS);
+  readonly ends = new Int32Array(MAX_COLUMNS);
+  readonly marks = new Uint8Array(MAX_COLUMNS);
+  count = 0;
+  /** Where the record starts, from 1. */
+  line = 0;
+
+  text(index: number): string {
+    return index < this.count ? this.data.toString("utf8", this.starts[index], this.ends[index]) : "";
+  }
+
+  /** For a format whose values come as strings. */
+  fill(values: readonly (Cell | undefined)[], line: number): this {
+    if (values.length > MAX_COLUMNS)
+      throw new FileProblem(line, `it has more than ${MAX_COLUMNS} columns. Split the file.`);
+    const size = values.reduce((sum, value) => sum + (value?.text.length ?? 0) * 3, 0);
+    if (this.data.length < size) this.data = Buffer.allocUnsafe(size * 2);
+    for (let index = 0, at = 0; index < values.length; index++) {
+      this.starts[index] = at;
+      at += this.data.write(values[index]?.text ?? "", at);
+      this.ends[index] = at;
+      this.marks[index] = values[index]?.mark ?? ABSENT;
+    }
+    [this.count, this.line] = [values.length, line];
+    return this;
+  }
+}
+
+export interface Cell {
+  text: string;
+  mark: number;
+}
+
+/** A record that is kept, as one of a sample. */
+export interface SampleRow {
+  line: number;
+  cells: Cell[];
+}
+
+export function sampleOf(cells: Cells): SampleRow {
+  return {
+    line: cells.line,
+    cells: Array.from({ length: cells.count }, (_, index) => ({
+      text: cells.text(index),
+      mark: cells.marks[index] as number,
+    })),
+  };
+}
+
+/** Something wrong in a file. Whoever knows the file's name puts it in front. */
+export class FileProblem extends KakehiError {
+  readonly line: number | undefined;
+
+  constructor(line: number | undefined, problem: string) {
+    super("data", problem);
+    this.line = line;
+  }
+}
+
+/** Calls `take` with each record, and yields now and then, so that the caller can pass on what it has gathered. */
+export type Records = (take: (cells: Cells) => void) => AsyncIterable<void>;

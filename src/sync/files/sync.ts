@@ -1,0 +1,130 @@
+import type { IncrementalConfig } from "../../config/tables.ts";
+import type { FileAccess, SourceFile } from "../../engines/source.ts";
+import { KakehiError } from "../../errors.ts";
+import type { Counts } from "../../events.ts";
+import { type LoadedFile, readLoadedFiles, recordFiles } from "../../state/files.ts";
+import { type TableState, writeState } from "../../state/tables.ts";
+import { alterTable } from "../alter.ts";
+import { reconcileDue } from "../incremental/schedule.ts";
+import type { Job } from "../job.ts";
+import { type Chooser, type Pairing, syncedState, withPairing } from "../pairing.ts";
+import { isReshaped } from "../shape.ts";
+import type { Unit } from "../unit.ts";
+import { mergeOfFiles, suspectFiles } from "./suspects.ts";
+
+/** What a run has to do about a table's files. */
+interface Arrivals {
+  read: SourceFile[];
+  /** Those whose entry in the state must be written. */
+  record: LoadedFile[];
+  /** Every file that is there is being read, and compared with the rows that it gave before. */
+  all: boolean;
+}
+
+/** When this changes, the files that have been loaded may give other rows. */
+function signatureOf({
+  key,
+  include_columns,
+  exclude_columns,
+  columns,
+  encoding,
+  delimiter,
+  skip,
+  date_format,
+  decimal_mark,
+  sheet,
+  retention,
+}: IncrementalConfig): string {
+  return JSON.stringify([
+    key,
+    include_columns,
+    exclude_columns,
+    columns,
+    encoding,
+    delimiter,
+    skip,
+    date_format,
+    decimal_mark,
+    sheet,
+    retention,
+  ]);
+}
+
+async function findArrivals(
+  job: Job<IncrementalConfig>,
+  unit: Unit,
+  access: FileAccess,
+  state: TableState | undefined,
+): Promise<Arrivals> {
+  const { config, options, operation } = job;
+  const present = await access.match(config.from ?? config.name);
+  const loaded = state ? await readLoadedFiles(unit, config.name) : new Map<string, LoadedFile>();
+  const record: LoadedFile[] = [];
+  for (const file of present.filter(({ path, version }) => loaded.get(path)?.version !== version)) {
+    record.push({ ...file, sha256: await access.fingerprint(file) });
+  }
+  const arrived = record.filter(({ path, sha256 }) => loaded.get(path)?.sha256 !== sha256);
+  // A key that a file no longer has falls back to the row of an earlier file, which must be read for it.
+  const mayUncover = config.key !== undefined && arrived.some(({ path }) => loaded.has(path));
+  // Under `auto` nothing is read twice: a file cannot change unseen.
+  const due = state && config.reconcile !== "auto" && reconcileDue(job, state, operation.now());
+  const all = Boolean(!state || options.fullRefresh || due || mayUncover || state.signature !== signatureOf(config));
+  return { read: all ? present : arrived, record, all };
+}
+
+async function loadFiles(
+  pairing: Pairing<IncrementalConfig>,
+  { read, record, all }: Arrivals,
+): Promise<Partial<Counts>> {
+  const { job, unit, target, state, shape, feed, retained, now } = pairing;
+  if (shape.reset.length > 0) {
+    const fix = `Keep every value with \`columns: { ${shape.reset[0]?.name}: text }\`, or drop the table in the warehouse to load it anew.`;
+    throw new KakehiError(
+      "refused",
+      `the type of column "${shape.reset[0]?.name}" cannot change in place, as the rows of files that have gone would lose their value. ${fix}`,
+    );
+  }
+  const merge = mergeOfFiles(pairing, read);
+  await (state ? alterTable(unit, target, shape) : unit.create(target, shape.stored));
+  const known = state ? await readLoadedFiles(unit, job.config.name) : new Map();
+  if (shape.key.length === 0 && !retained && !read.some(({ path }) => known.has(path))) {
+    merge.counts.inserted = await unit.load(target, shape.columns, feed.rows(), { fresh: !state });
+  } else await merge.apply(await suspectFiles(pairing, read));
+  await recordFiles(unit, job.config.name, record, now, !state);
+  const reconciledAt = all ? now : state?.reconciledAt;
+  const retention = state ? state.retention : job.config.retention;
+  await writeState(unit, {
+    ...syncedState(pairing, merge.rows),
+    signature: signatureOf(job.config),
+    keepsDeleted: true,
+    reconciledAt,
+    retention,
+  });
+  if (!state || isReshaped(shape)) job.changed();
+  return merge.counts;
+}
+
+/** Loads each file once, and again when it is sent with other content. */
+export async function syncFiles(job: Job<IncrementalConfig>): Promise<void> {
+  const { config, operation } = job;
+  let arrivals: Arrivals;
+  const choose: Chooser = async (unit, access, state) => {
+    if (state && state.mode !== "incremental") {
+      throw new KakehiError(
+        "refused",
+        `the table was loaded in mode ${state.mode}, so its rows do not say which file they came from. Drop it in the warehouse to load it anew.`,
+      );
+    }
+    arrivals = await findArrivals(job, unit, access, state);
+    const table = arrivals.read.length > 0 ? await access.describeFiles(arrivals.read, config, true) : undefined;
+    // Files that have not even a header have nothing but the name of the file.
+    if (table && table.columns.length > 1) return table;
+    if (table) job.notify(`${table.label} is empty, and has not been loaded.`);
+    else if (!state) job.notify(`no file matches "${config.from ?? config.name}" yet.`);
+    else await recordFiles(unit, config.name, arrivals.record, operation.now(), false);
+    if (state) await writeState(unit, { ...state, syncedAt: operation.now() });
+    return undefined;
+  };
+  const counts = await withPairing(job, (pairing) => loadFiles(pairing, arrivals), { choose });
+  if (counts?.inserted || counts?.updated || counts?.deleted) job.changed();
+}
