@@ -5,6 +5,8 @@ import license from "rollup-plugin-license";
 export default defineConfig({
   input: { cli: "src/cli/main.ts", index: "src/index.ts" },
   platform: "node",
+  // Without a navigator, which Node 20 lacks, pg loads the whole of fetch to find out where it runs.
+  transform: { define: { navigator: '{ userAgent: "Node.js" }' } },
   external: ["@duckdb/node-api", "@photostructure/sqlite", "pg-native", "ssh2", /^@aws-sdk\//],
   output: {
     dir: "dist",

@@ -18,7 +18,7 @@ export const peer = (program) => join(PEERS, program);
 /** A checksum of the orders' values that every engine, and every tool's choice of types, computes alike. */
 function checksumSql(table, duckdb) {
   const micros = (column) => (duckdb ? `epoch_us(${column})` : `(extract(epoch FROM ${column}) * 1000000)::bigint`);
-  const row = `md5(concat_ws('|', id, customer_id, status, (amount * 100)::bigint, floor(tax * 1e9)::bigint, quantity,
+  const row = `md5(concat_ws('|', id, customer_id, status, round(amount * 100)::bigint, floor(tax * 1e9)::bigint, quantity,
     is_gift::integer, ordered_on::date, note, token, ${micros("created_at")}, ${micros("updated_at")}))`;
   return `SELECT count(*), sum(${duckdb ? `('0x' || left(${row}, 15))::bigint` : `('x' || ${row})::bit(60)::bigint`}) FROM ${table}`;
 }

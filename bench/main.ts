@@ -2,7 +2,7 @@ import { cpus } from "node:os";
 import { parseArgs } from "node:util";
 import { openLab } from "./lab.ts";
 
-const SCENARIOS = ["first-load", "incremental", "verify", "delta", "redshift"];
+const SCENARIOS = ["first-load", "incremental", "verify", "delta", "redshift", "sources"];
 
 const USAGE = `npm run bench -- [${SCENARIOS.join(" | ")} | all] [--rows N] [--days N] [--repeat N] [--warehouse duckdb|postgres] [--only TEXT]`;
 

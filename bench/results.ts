@@ -8,6 +8,20 @@ export class Results {
     this.title = title;
   }
 
+  /** Has each contender fill an empty warehouse, in turn, checks what it loaded, and prints the results. */
+  static async ofFirstLoads(title, { lab, engine, repeat, checksum }, contenders) {
+    const results = new Results(title);
+    for (let round = 0; round < repeat; round++) {
+      for (const [name, command] of contenders) {
+        const warehouse = await lab.warehouse(engine);
+        results.add(name, await lab.measure(await command(warehouse)));
+        if (round === 0) await warehouse.expectChecksum(checksum);
+        await warehouse.drop();
+      }
+    }
+    results.print();
+  }
+
   add(contender, run) {
     this.runs.set(contender, [...(this.runs.get(contender) ?? []), run]);
   }

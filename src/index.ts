@@ -5,6 +5,7 @@ export type { QueryResult, QueryValue } from "./engines/warehouse.ts";
 export { type ErrorCode, KakehiError } from "./errors.ts";
 export type { Counts, KakehiEvent, Report, RunResult, RunStatus, TableOutcome } from "./events.ts";
 export { type CopyOptions, copy, type Kakehi, type OpenOptions, open } from "./kakehi.ts";
+export type { CheckReport, CheckResult } from "./operations/check.ts";
 export type { CompactOptions, CompactResult } from "./operations/compact.ts";
 export { type InitOptions, type InitResult, init } from "./operations/init/init.ts";
 export type { RunOptions } from "./operations/run.ts";

@@ -6,6 +6,7 @@ import type { QueryResult } from "./engines/warehouse.ts";
 import { KakehiError } from "./errors.ts";
 import type { Report, RunResult } from "./events.ts";
 import { isGlob } from "./model/globs.ts";
+import { type CheckReport, check } from "./operations/check.ts";
 import { type CompactOptions, type CompactResult, compact } from "./operations/compact.ts";
 import { type RunOptions, run } from "./operations/run.ts";
 import type { Selection } from "./operations/select.ts";
@@ -57,6 +58,11 @@ export class Kakehi {
   /** Syncs once: due snapshots first, then the spool, then the other tables. */
   run(options: RunOptions & OperationOptions = {}): Promise<Report<RunResult>> {
     return this.perform(options, false, (operation) => run(operation, options));
+  }
+
+  /** Finds what would stop a run, for every table at once. It reads no rows and writes nothing. */
+  check(options: Selection & OperationOptions = {}): Promise<CheckReport> {
+    return this.perform(options, true, (operation) => check(operation, options));
   }
 
   /** Compares the values of replace and incremental tables with their source's. */

@@ -35,7 +35,7 @@ async function onOwnStandIn(tables, setUp, options = {}) {
       standIn.backdoor,
       `UPDATE ${p.warehouse.prefix}kakehi_state.lease_renewals SET expires_at = now()::timestamp`,
     );
-  return Object.assign(p, { hooks, expireLeases });
+  return Object.assign(p, { hooks, expireLeases, backdoor: standIn.backdoor });
 }
 
 function withEnv(variables) {
@@ -285,6 +285,16 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
     });
   });
 
+  test("check warns before the quota of tables is reached", async () => {
+    const p = await onOwnStandIn({ orders: { mode: "replace" } }, ORDERS);
+    expect(await p.call("check")).toMatchObject({ ok: true, warnings: [] });
+    await runOnPostgres(
+      p.backdoor,
+      "DO $$ BEGIN FOR n IN 1..8000 LOOP EXECUTE format('CREATE TABLE t%s ()', n); IF n % 500 = 0 THEN COMMIT; END IF; END LOOP; END $$",
+    );
+    expect((await p.call("check")).warnings).toEqual([expect.stringMatching(/has 8\d{3} tables.*9,900/)]);
+  });
+
   test("a serialization error is tried again from the start", async () => {
     const p = await onOwnStandIn({ orders: INCREMENTAL }, ORDERS);
     await p.sync();
@@ -374,7 +384,12 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
       p.hooks.on = (text) => statements.push(text);
       expect((await p.call(call, { at: call === "run" ? "2026-03-02" : "2027-02-02" })).ok).toBe(true);
       p.hooks.on = undefined;
-      const steady = statements
+      // Every operation opens the state and takes its lease in the same way, so only the first file shows that.
+      const own = statements.slice(
+        statements.findIndex((text) => /FROM \S*"tables".*"table_name" =/.test(text)) - 1,
+        statements.findLastIndex((text) => /^DELETE FROM \S*"leases"/.test(text)) + 2,
+      );
+      const steady = (name === "first-load" ? statements : own)
         .filter(
           (text) =>
             !/^SET (timezone|datestyle|extra_float)|^SET statement_timeout TO 0|^INSERT INTO \S*"runs"|lease_renewals" SET/.test(

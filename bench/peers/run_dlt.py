@@ -1,4 +1,4 @@
-"""Loads one table with dlt and ConnectorX: SOURCE TABLE WAREHOUSE STATE_FOLDER (replace | delete-insert | upsert)."""
+"""Loads one table with dlt: SOURCE TABLE WAREHOUSE STATE_FOLDER (replace | delete-insert | upsert)."""
 
 import os
 import sys
@@ -11,20 +11,33 @@ os.environ.update(
 )
 
 import dlt
-from dlt.sources.sql_database import sql_table
 
 
-def main(source, table, warehouse, state, strategy):
-    merging = strategy != "replace"
-    resource = sql_table(
-        source.replace("postgresql://", "postgresql+psycopg2://"),
+def read_file(path):
+    """Through dlt's filesystem source, in Arrow batches."""
+    from dlt.sources.filesystem import filesystem, read_csv_duckdb, read_parquet
+
+    files = filesystem(bucket_url=os.path.dirname(path), file_glob=os.path.basename(path))
+    read = read_parquet if path.endswith(".parquet") else read_csv_duckdb
+    return (files | read(chunksize=100_000, use_pyarrow=True)).with_name("orders")
+
+
+def read_table(source, table, merging):
+    from dlt.sources.sql_database import sql_table
+
+    return sql_table(
+        source.replace("postgresql://", "postgresql+psycopg2://").replace("mysql://", "mysql+pymysql://").replace("sqlite://", "sqlite:///"),
         table=table,
-        schema="public",
         chunk_size=100_000,
         backend="connectorx",
         backend_kwargs={"conn": source, "return_type": "arrow_stream"},
         incremental=dlt.sources.incremental("updated_at", primary_key=()) if merging else None,
     )
+
+
+def main(source, table, warehouse, state, strategy):
+    merging = strategy != "replace"
+    resource = read_file(source.removeprefix("file:")) if source.startswith("file:") else read_table(source, table, merging)
     if warehouse.startswith("duckdb:"):
         destination, file_format = dlt.destinations.duckdb(warehouse.removeprefix("duckdb:")), "parquet"
     else:

@@ -26,16 +26,11 @@ export default async function firstLoad(lab, { rows = 3_000_000, repeat, engines
     dlt: (warehouse) => dlt(source, warehouse, "replace"),
   };
   for (const engine of engines) {
-    const results = new Results(`First load of ${rows} rows into ${engine}`);
-    for (let round = 0; round < repeat; round++) {
-      for (const [name, command] of wanted(contenders)) {
-        const warehouse = await lab.warehouse(engine);
-        results.add(name, await lab.measure(await command(warehouse)));
-        if (round === 0) await warehouse.expectChecksum(checksum);
-        await warehouse.drop();
-      }
-    }
-    results.print();
+    await Results.ofFirstLoads(
+      `First load of ${rows} rows into ${engine}`,
+      { lab, engine, repeat, checksum },
+      wanted(contenders),
+    );
   }
   await source.drop();
 }

@@ -44,6 +44,8 @@ command("init", "inspect a source and write a config for it", () => import("./in
   .requiredOption("--source <url>", "postgres://…, mysql://…, sqlite:FILE, s3://…, or a file or folder")
   .option("--warehouse <url>", "duckdb:FILE, postgres://… or redshift://… (default: duckdb:warehouse.duckdb)");
 
+selecting(command("check", "find what would stop a run, without reading rows", () => import("./check.ts")));
+
 selecting(command("run", "sync once", () => import("./run.ts")))
   .option("--full-refresh", "read incremental tables whole, and take the source's column types")
   .option(...ALLOW_SHRINK)

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
-import { parseEnv } from "node:util";
+import { parse as parseEnv } from "dotenv";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { codeOf, KakehiError, messageOf } from "../errors.ts";
 import { type ConfigPath, type Problem, problemsOf } from "./problems.ts";
@@ -34,12 +34,12 @@ export interface Config {
 
 /** The text of a file that a user wrote. */
 function readText(file: string): string {
-  return new TextDecoder().decode(readFileSync(file));
+  return new TextDecoder().decode(readFileSync(file)).replace(/\r\n?/g, "\n");
 }
 
 export function dotEnvIn(folder: string): Environment {
   const file = join(folder, ".env");
-  return existsSync(file) ? (parseEnv(readText(file)) as Environment) : {};
+  return existsSync(file) ? parseEnv(readText(file)) : {};
 }
 
 function bastionSecrets({ ssh }: SourceBlock | WarehouseBlock): string[] {

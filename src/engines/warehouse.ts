@@ -121,6 +121,8 @@ export interface Warehouse {
   dialect: WarehouseDialect;
   /** For an engine whose warehouse is a file that the first write creates. */
   exists?(): Promise<boolean>;
+  /** Limits that the warehouse is nearing, each with what to do. */
+  warnings?(): Promise<string[]>;
   transaction<T>(work: (transaction: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;
   /** Runs one statement of a user's, which cannot write. */
   read(sql: string): Promise<QueryResult>;

@@ -36,6 +36,14 @@ export function guardMode(state: TableState, config: TableConfig, fullRefresh: b
   }
 }
 
+export function guardKeyed(config: TableConfig, { key }: Shape, { label }: SourceTable): void {
+  const delta = config.mode === "snapshot" && config.layout === "delta";
+  if (key.length > 0 || !(delta || (config.mode === "incremental" && !config.append_only && !config.files))) return;
+  const problem = `${delta ? "the delta layout" : "an incremental table"} needs a key, and ${label} has no primary key among the loaded columns.`;
+  const otherwise = delta ? "" : ", or `append_only: true` if rows never change, or use mode replace";
+  throw new KakehiError("refused", `${problem} Set \`key\` to the columns that identify a row${otherwise}.`);
+}
+
 export function guardReplica({ replica }: Reader, synced: Position | undefined): void {
   if (!synced || replica?.applied.system !== synced.system || BigInt(replica.applied.offset) >= BigInt(synced.offset))
     return;

@@ -1,4 +1,3 @@
-import type { IncrementalConfig } from "../config/tables.ts";
 import type { SourceFile } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import type { TextRow } from "../formats/misfit.ts";
@@ -8,7 +7,7 @@ import { findKeylessChanges } from "./diff/keyless.ts";
 import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
 import { mergeOfFiles, suspectFiles } from "./files/suspects.ts";
 import { keyRow, keyTextSql } from "./guards.ts";
-import { cursorColumns } from "./incremental/cursor.ts";
+import { cursorOf } from "./incremental/cursor.ts";
 import { RECONCILE_BUCKET_ROWS } from "./incremental/sync.ts";
 import { Merge } from "./merge.ts";
 import type { Pairing } from "./pairing.ts";
@@ -71,7 +70,7 @@ export async function verifyTable(
   if (isReshaped(shape)) {
     throw new KakehiError("refused", "the table's columns are no longer those of its source. Run `kakehi run` first.");
   }
-  const cursor = job.config.mode === "incremental" ? cursorColumns(pairing as Pairing<IncrementalConfig>) : [];
+  const cursor = job.config.mode === "incremental" ? cursorOf(job.config, shape, pairing.feed.table) : [];
   const merge = files ? mergeOfFiles(pairing, files) : new Merge(pairing, cursor);
   const { sides } = merge;
   const suspects = await (files

@@ -35,7 +35,7 @@ tables:
 test("variables come from .env, have fallbacks, and cannot change the structure", () => {
   const config = load(
     `\uFEFFsources:\r\n  shop: ${variable("SHOP")}\r\ntables:\r\n  a:\r\n    mode: ${variable("KAKEHI_UNSET:-replace")}\r\n    where: x = '$${variable("KEPT")}'`,
-    '\uFEFFSHOP="sqlite:a: {b}"\r\n',
+    '\uFEFFA=1\r\n  \r\nSHOP="sqlite:a: {b}"\r\n',
   );
   expect(config.sources.shop.url).toEqual(["sqlite:a: {b}"]);
   expect(config.tables[0]).toMatchObject({ mode: "replace", where: `x = '${variable("KEPT")}'` });

@@ -15,6 +15,9 @@ import { RedshiftTransaction } from "./transaction.ts";
 /** Longer than the 45 seconds for which a dead holder's lease lasts. */
 const LOCK_WAIT_MS = 75_000;
 
+/** No system view gives a cluster's quota of tables, so the warning comes in time for the smallest. */
+const MANY_TABLES = 8000;
+
 export class RedshiftWarehouse implements Warehouse {
   readonly dialect = dialect;
   private readonly options: WarehouseOptions;
@@ -85,6 +88,16 @@ export class RedshiftWarehouse implements Warehouse {
       await session.release(!committed);
       if (lease) await this.leases.release(lease, committed);
     }
+  }
+
+  async warnings(): Promise<string[]> {
+    const [tables] = await this.pool.use((session) => session.column("SELECT count(*) FROM pg_tables"));
+    if (Number(tables) < MANY_TABLES) return [];
+    const quotas =
+      "The smallest nodes allow 9,900 in a cluster, xlplus 20,000, and larger ones and Serverless 200,000.";
+    return [
+      `the database has ${tables} tables, and each series slot adds one. ${quotas} Set \`retention\`, or use \`layout: delta\`.`,
+    ];
   }
 
   read(sql: string): Promise<QueryResult> {

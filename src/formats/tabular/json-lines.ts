@@ -40,7 +40,8 @@ export function jsonRecords(open: () => AsyncIterable<string>, fields: Map<strin
       take(cells.fill(values, line));
     };
     for await (const text of open()) {
-      const lines = text.split("\n");
+      // A CR at the very end may be half of a CRLF.
+      const lines = text.split(/\r\n|\r(?!$)|\n/);
       lines[0] = rest + lines[0];
       rest = lines.pop() as string;
       lines.forEach(read);

@@ -1,5 +1,5 @@
 import type { IncrementalConfig } from "../../config/tables.ts";
-import type { MappedColumn } from "../../engines/source.ts";
+import type { MappedColumn, SourceTable } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import { earliestWallClock, timeMs, timeText } from "../../model/clock.ts";
 import { durationMs } from "../../model/durations.ts";
@@ -8,14 +8,15 @@ import type { CursorValues } from "../../state/tables.ts";
 import { type Operand, sortType, sourceOperand } from "../horizon.ts";
 import type { Pairing } from "../pairing.ts";
 import { columnFor } from "../selection.ts";
+import type { Shape } from "../shape.ts";
 
 const LOOKBACK_MS = 600_000;
 const LOOKBACK_COUNT = 1000;
 
 const isCount = (type: ColumnType): boolean => isInteger(type) || (type.kind === "decimal" && type.scale === 0);
 
-export function cursorColumns({ job: { config }, shape, feed }: Pairing<IncrementalConfig>): MappedColumn[] {
-  const columns = (config.cursor ?? []).map((name) => columnFor("cursor", name, shape.columns, feed.table));
+export function cursorOf(config: IncrementalConfig, shape: Shape, table: SourceTable): MappedColumn[] {
+  const columns = (config.cursor ?? []).map((name) => columnFor("cursor", name, shape.columns, table));
   for (const column of columns) {
     const { name, type, from } = column;
     if (![isTemporal, isCount].some((family) => family(type) && family(sortType(column)))) {

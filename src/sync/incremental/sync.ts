@@ -8,13 +8,13 @@ import { INT64 } from "../../model/types.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
 import { findSuspects, type Suspects, suspectAll } from "../diff/suspects.ts";
-import { guardKeys } from "../guards.ts";
+import { guardKeyed, guardKeys } from "../guards.ts";
 import { sourceOperand, storedOperand } from "../horizon.ts";
 import type { Job } from "../job.ts";
 import { Merge } from "../merge.ts";
 import { loadingTable, type Pairing, syncedState, withPairing } from "../pairing.ts";
 import { isReshaped } from "../shape.ts";
-import { cursorColumns, readCursor, windowSql } from "./cursor.ts";
+import { cursorOf, readCursor, windowSql } from "./cursor.ts";
 import { goesByRange, nextRange } from "./ranges.ts";
 import { reconcileDue } from "./schedule.ts";
 
@@ -214,12 +214,8 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
 
 async function step(pairing: Incremental): Promise<Step> {
   const { job, unit, target, state, shape, feed } = pairing;
-  const cursor = cursorColumns(pairing);
-  if (shape.key.length === 0 && !job.config.append_only) {
-    const fix =
-      "Set `key` to the columns that identify a row, or `append_only: true` if rows never change, or use mode replace.";
-    throw new KakehiError("refused", `${feed.table.label} has no primary key among the loaded columns. ${fix}`);
-  }
+  const cursor = cursorOf(job.config, shape, feed.table);
+  guardKeyed(job.config, shape, feed.table);
   if (!state) return goesByRange(pairing) ? loadRange(pairing, cursor, undefined) : firstLoad(pairing, cursor);
   if (!state.loading) return mergeChanges(pairing, cursor, state);
   if (state.signature !== signatureOf(pairing, cursor) || isReshaped(shape)) {

@@ -1,4 +1,3 @@
-import { KakehiError } from "../../errors.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Slot } from "../../model/slots.ts";
 import type { Column } from "../../model/types.ts";
@@ -129,13 +128,6 @@ export const delta: Layout = {
   },
 
   async write(history, slot, shape, feed) {
-    if (shape.key.length === 0) {
-      const fix = "Set `key` to the columns that identify a row.";
-      throw new KakehiError(
-        "refused",
-        `the delta layout needs a key, and ${feed.table.label} has no primary key among the loaded columns. ${fix}`,
-      );
-    }
     const writer = new SlotWriter(history, slot, shape, feed);
     const written = await (history.kept.length === 0 ? writer.writeBaseline() : writer.writeChanges(slot));
     return { ...written, columns: shape.columns.map(({ name, type }) => ({ name, type })) };

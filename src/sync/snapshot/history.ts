@@ -8,7 +8,7 @@ import type { CaptureFacts } from "../../spool/manifest.ts";
 import { isKept, type LedgerEntry, markExpired, readLedger, writeEntry } from "../../state/ledger.ts";
 import { readStates, type TableState, writeState } from "../../state/tables.ts";
 import { Feed, type Opened } from "../feed.ts";
-import { guardMode, namingRows } from "../guards.ts";
+import { guardKeyed, guardMode, namingRows } from "../guards.ts";
 import type { Job } from "../job.ts";
 import { placementOf } from "../placement.ts";
 import { isReshaped, planShape } from "../shape.ts";
@@ -97,6 +97,7 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       rewriting: false,
     });
     const feed = new Feed(opened, shape.columns, [capture.where], job.progress);
+    guardKeyed(config, shape, opened.table);
     unit.placement = placementOf(config, shape, opened.table);
     const before = history();
     const written = await namingRows(shape, () => layout.write(before, slot, shape, feed));
