@@ -4,12 +4,12 @@ import { openLab } from "./lab.ts";
 
 const SCENARIOS = ["first-load", "incremental", "verify", "delta", "redshift", "sources"];
 
-const USAGE = `npm run bench -- [${SCENARIOS.join(" | ")} | all] [--rows N] [--days N] [--repeat N] [--warehouse duckdb|postgres] [--only TEXT]`;
+const USAGE = `npm run bench -- [${SCENARIOS.join(" | ")} | all] [--rows N] [--days N] [--repeat N] [--warehouse duckdb|postgres] [--only PATTERN] [--key id|token]`;
 
 const text = { type: "string" };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rows: text, days: text, repeat: text, warehouse: text, only: text },
+  options: { rows: text, days: text, repeat: text, warehouse: text, only: text, key: text },
 });
 const chosen = positionals.includes("all") ? SCENARIOS : positionals.length > 0 ? positionals : SCENARIOS.slice(0, 1);
 if (!chosen.every((name) => SCENARIOS.includes(name))) throw new Error(`Usage: ${USAGE}`);
@@ -19,6 +19,7 @@ const settings = {
   days: values.days && Number(values.days),
   repeat: Number(values.repeat ?? 3),
   engines: values.warehouse ? [values.warehouse] : ["duckdb", "postgres"],
+  keys: values.key ? [values.key] : ["id", "token"],
   wanted: (contenders) => Object.entries(contenders).filter(([name]) => new RegExp(values.only ?? "").test(name)),
 };
 

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
@@ -152,3 +152,19 @@ describe.skipIf(!postgres)("a server that cannot be used", () => {
     expect(stdout + stderr).not.toMatch(/s3cret|\n\s+at /);
   });
 });
+
+test.each(["warehouse", "original", "main"])(
+  "the views of %s.duckdb work in a copy that has another name",
+  async (name) => {
+    const tables = { a: { mode: "snapshot" }, b: { mode: "snapshot", from: "a", layout: "delta" } };
+    const p = await createProject(LOCAL, tables, "CREATE TABLE a (id INTEGER PRIMARY KEY); INSERT INTO a VALUES (1)");
+    p.config.warehouse = `duckdb:${name}.duckdb`;
+    await p.sync({ at: "2026-03-01" });
+    await p.sync({ at: "2026-03-02" });
+    copyFileSync(join(p.folder, `${name}.duckdb`), join(p.folder, "copy.duckdb"));
+    const attach = `ATTACH '${join(p.folder, "copy.duckdb")}' (READ_ONLY)`;
+    expect(
+      await p.warehouse.sql(`${attach}; SELECT count(*) FROM copy.original.a JOIN copy.original.b USING (_slot)`),
+    ).toEqual([["2"]]);
+  },
+);

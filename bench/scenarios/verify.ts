@@ -3,8 +3,8 @@ import { Results } from "../results.ts";
 
 const DIFFERING = 100;
 
-export default async function verify(lab, { rows = 3_000_000, repeat, engines, wanted }) {
-  for (const key of ["id", "token"]) {
+export default async function verify(lab, { rows = 3_000_000, repeat, engines, wanted, keys }) {
+  for (const key of keys) {
     const source = await lab.orders(rows);
     await source.sql(`ALTER TABLE orders DROP CONSTRAINT orders_pkey, ADD PRIMARY KEY (${key})`);
     const tables = { orders: { mode: "replace" } };

@@ -38,6 +38,10 @@ export function quoteName(name: string): string {
   return `"${name.replaceAll('"', '""')}"`;
 }
 
+export function foldAscii(name: string): string {
+  return name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+}
+
 /** For engines in which a backslash is no escape. */
 export function quoteText(text: string): string {
   return `'${text.replaceAll("'", "''")}'`;

@@ -119,6 +119,8 @@ export interface QueryResult {
 /** A warehouse. It connects when it is first used. */
 export interface Warehouse {
   dialect: WarehouseDialect;
+  /** For an engine that takes seconds over any statement: how long a silence is no sign of trouble. */
+  patienceMs?: number;
   /** For an engine whose warehouse is a file that the first write creates. */
   exists?(): Promise<boolean>;
   /** Limits that the warehouse is nearing, each with what to do. */

@@ -90,9 +90,12 @@ function printsAs(value: number, text: string): boolean {
   });
 }
 
-export function encodeFloat(width: 4 | 8): Encoder {
+/** With `printed`, the text is an engine's own for a double, so whatever it parses to is that double. */
+export function encodeFloat(width: 4 | 8, printed = false): Encoder {
   return (from, start, end, to, at) => {
     const text = from.toString("latin1", start, end);
+    const parsed = printed && end > start ? Number(text) : Number.NaN;
+    if (Number.isFinite(parsed)) return to.writeDoubleBE(parsed, at) - at;
     let value: number | undefined;
     if (!FLOAT.test(text)) value = specialFloat(text);
     else {

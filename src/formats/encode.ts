@@ -100,7 +100,9 @@ const ENCODERS: Record<Exclude<TypeKind, "decimal">, Encoder> = {
   interval: encodeInterval,
 };
 
-export function encoderFor(type: ColumnType): Encoder {
+/** `own` is the type that the values have in their source, where that is certain. */
+export function encoderFor(type: ColumnType, own?: ColumnType): Encoder {
+  if (type.kind === "float64" && own?.kind === "float64") return encodeFloat(8, true);
   return type.kind === "decimal" ? encodeDecimal(type) : ENCODERS[type.kind];
 }
 

@@ -19,9 +19,10 @@ export class PartWriter {
   private column = 0;
   private misfits: { column: number; utf8: boolean; refused?: boolean; doubt?: string }[] = [];
 
-  constructor(columns: readonly Column[]) {
+  /** With `enforced`, the source keeps each value within the type of the column that it comes from. */
+  constructor(columns: readonly (Column & { from?: Column })[], enforced = false) {
     this.columns = columns;
-    this.encoders = columns.map(({ type }) => encoderFor(type));
+    this.encoders = columns.map(({ type, from }) => encoderFor(type, enforced ? from?.type : undefined));
   }
 
   /** Whether it is time to `take` a part. Ask between rows. */

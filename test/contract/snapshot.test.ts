@@ -196,6 +196,13 @@ describePairs("snapshot", (engines) => {
     });
 
     if (layout === "series") {
+      test.skipIf(engines.warehouse.name === "redshift")("a query for one slot reads one table", async () => {
+        const p = await create();
+        await p.play([1, 2, 3]);
+        const plan = await p.warehouse.sql("EXPLAIN SELECT * FROM original.stock WHERE _slot = DATE '2026-03-02'");
+        expect(String(plan).match(/stock_\d+/g)).toEqual(["stock_20260302"]);
+      });
+
       test("a user's view keeps its slot from expiring, and no other", async () => {
         const p = await create({ retention: { daily: 1 } });
         await p.play([1]);

@@ -79,7 +79,7 @@ export async function createProject(engines, tables, setUp) {
     /** Writes the config to kakehi.yaml and starts the command on it. */
     start(...args) {
       writeFileSync(join(folder, "kakehi.yaml"), stringify(config));
-      return startCommand(folder, args);
+      return startCommand(folder, args, project.env);
     },
   };
   return project;

@@ -1,5 +1,5 @@
 import { type ColumnType, TEXT, type TypeKind } from "../../model/types.ts";
-import { HASH_MODULUS, type Hashing, nestedCall, quoteName, quoteText } from "../dialect.ts";
+import { foldAscii as fold, HASH_MODULUS, type Hashing, nestedCall, quoteName, quoteText } from "../dialect.ts";
 import { type WarehouseDialect, withinDigits } from "../warehouse.ts";
 
 const TYPE_NAMES: Record<TypeKind, string> = {
@@ -72,7 +72,10 @@ export function readParquetSql(path: string): string {
   return `read_parquet(${quoteText(path.replace(/[*?[]/g, "[$&]"))}, hive_partitioning = false)`;
 }
 
-/** `catalog` is part of every name, because a file called original.duckdb makes `original.orders` ambiguous. */
+/**
+ * A file called original.duckdb makes `original.orders` ambiguous, so then `catalog` goes in front. Only then: a view
+ * that names its catalog breaks when the file is renamed, or attached under another name.
+ */
 export function duckDbDialect(catalog: string): WarehouseDialect {
   return {
     maxIdentifierBytes: 255,
@@ -86,8 +89,9 @@ export function duckDbDialect(catalog: string): WarehouseDialect {
     literal: (text, type) => `CAST(${quoteText(text)} AS ${typeName(type)})`,
     typeName,
     storedType,
-    relation: ({ schema, name }) => [catalog, schema, name].map(quoteName).join("."),
-    fold: (name) => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase()),
+    relation: ({ schema, name }) =>
+      [...(fold(catalog) === fold(schema) ? [catalog] : []), schema, name].map(quoteName).join("."),
+    fold,
     inByteOrder: (text) => text,
     identity: (value) => [value],
     distinct: (a, b) => `${a} IS DISTINCT FROM ${b}`,

@@ -29,6 +29,8 @@ async function withDuckDb<T>(work: (connection: DuckDBConnection) => Promise<T>)
   const instance = await DuckDBInstance.create(":memory:", {
     autoinstall_known_extensions: "false",
     enable_external_file_cache: "false",
+    // More threads hold row groups back to keep their order, and the reader of the CSV is the slower anyway.
+    threads: "1",
   });
   const connection = await instance.connect();
   try {

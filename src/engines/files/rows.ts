@@ -90,7 +90,10 @@ export async function* readRows(
   columns: readonly MappedColumn[],
   signal: AbortSignal,
 ): Parts {
-  const writer = new PartWriter(columns);
+  const writer = new PartWriter(
+    columns,
+    files.every(({ fields }) => fields.every((field) => field?.declared)),
+  );
   for (const inspected of files) {
     const { file, headerLine, emptyTexts } = inspected;
     const fillers = columns.map((column) => fillerFor(inspected, column));

@@ -20,7 +20,7 @@ export async function* readRows(link: Link, { table, columns, filters, tail = ""
   const values = columns.map(({ from, type }) => (type.kind !== "bytes" && (from as MysqlColumn).selected) || from.sql);
   const binary = columns.map(({ from, type }) => from.type.kind === "bytes" && type.kind === "bytes");
   const dated = columns.map(({ from, type }) => isTemporal(from.type) && isTemporal(type));
-  const writer = new PartWriter(columns);
+  const writer = new PartWriter(columns, true);
   const socket = (link.connection as unknown as { stream: Readable }).stream;
   const parts = new Readable({ objectMode: true, highWaterMark: 2, read: () => void socket.resume() });
   let zeroDates = 0;

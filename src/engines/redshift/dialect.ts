@@ -1,6 +1,6 @@
 import type { Relation } from "../../model/names.ts";
 import { type ColumnType, isTextual, TEXT, type TypeKind } from "../../model/types.ts";
-import { balanced, HASH_MODULUS, type Hashing, quoteName, quoteText } from "../dialect.ts";
+import { balanced, foldAscii, HASH_MODULUS, type Hashing, quoteName, quoteText } from "../dialect.ts";
 import { type WarehouseDialect, withinDigits } from "../warehouse.ts";
 
 export const SETTINGS =
@@ -47,7 +47,7 @@ function storedType(type: ColumnType): ColumnType {
 }
 
 /** ASCII letters fold even in a quoted name. */
-export const fold = (name: string): string => name.replace(/[A-Z]/g, (letter) => letter.toLowerCase());
+export const fold = foldAscii;
 
 export const quote = (name: string): string => quoteName(fold(name));
 

@@ -20,6 +20,7 @@ const MANY_TABLES = 8000;
 
 export class RedshiftWarehouse implements Warehouse {
   readonly dialect = dialect;
+  readonly patienceMs = 30_000;
   private readonly options: WarehouseOptions;
   private readonly pool: Pool;
   private readonly leases: Leases;

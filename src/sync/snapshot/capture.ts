@@ -30,8 +30,8 @@ export interface WarehouseHealth {
 /** A replica further behind than this is passed over where the source has another URL. */
 const MAX_LAG_SECONDS = 300;
 
-/** A statement on a large table may rightly take a while. */
-const patienceMs = (table: SourceTable): number => 3000 + (table.estimatedRows ?? 0) / 100;
+/** How long the warehouse may keep a capture waiting, and how much longer for each row. */
+const [PATIENCE_MS, PATIENCE_MS_PER_ROW] = [3000, 0.01];
 
 export const sourceFailed = (error: unknown): boolean =>
   error instanceof KakehiError && (error.failover || (error.code === "source" && error.transient));
@@ -55,7 +55,8 @@ export async function captureTable(
   // Older captures load first.
   if (health.answers && pending.spooled.length === 0) {
     try {
-      return await watched(opened.reader, patienceMs(opened.table), load);
+      const { patienceMs = PATIENCE_MS } = await job.operation.warehouse();
+      return await watched(opened.reader, patienceMs + (opened.table.estimatedRows ?? 0) * PATIENCE_MS_PER_ROW, load);
     } catch (error) {
       job.operation.signal.throwIfAborted();
       if (sourceFailed(error)) throw error;

@@ -41,10 +41,12 @@ async function consultLedger(operation: Operation, all: readonly Pending[]): Pro
     loaded: await loadedAmong(store, slots),
     states: await readStates(store),
   }));
+  // Its failure is dealt with below, once the engine has been loaded.
+  asking.catch(() => {});
   const waiting = new AbortController();
   // Loading the engine's code is no sign of trouble with the warehouse, so the wait starts after it.
-  await operation.warehouse().catch(() => {});
-  const answer = await Promise.race([asking, sleep(LEDGER_WAIT_MS, undefined, waiting)]).catch(() => undefined);
+  const { patienceMs = LEDGER_WAIT_MS } = (await operation.warehouse().catch(() => undefined)) ?? {};
+  const answer = await Promise.race([asking, sleep(patienceMs, undefined, waiting)]).catch(() => undefined);
   waiting.abort();
   for (const pending of answer ? all : []) {
     const { job, due } = pending;
@@ -85,6 +87,8 @@ export async function captureDue(
       loaded: false,
     };
     result.slot = pending.due;
+    if (options.retake && !pending.due)
+      job.notify("no slot's window is open. To retake a past slot, add --backfill SLOT.");
     if (spooled.some(({ manifest }) => manifest.slot === pending.due)) skipCaptured(pending);
     for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
     return pending;

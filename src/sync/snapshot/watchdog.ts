@@ -2,7 +2,7 @@ import type { Reader } from "../../engines/source.ts";
 
 /**
  * Runs a load from `reader`, and aborts it when the warehouse has kept the reader waiting for `patienceMs` on end.
- * The time that the source itself takes does not count.
+ * A table that the source takes long over gives the warehouse that much longer, as its size may not be known.
  */
 export async function watched<T>(
   reader: Pick<Reader, "read">,
@@ -10,23 +10,31 @@ export async function watched<T>(
   load: (reader: Pick<Reader, "read">, signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const stalled = new AbortController();
-  let reading = false;
-  const timer = setTimeout(() => (reading ? timer.refresh() : stalled.abort()), patienceMs);
-  const pass = (toSource: boolean): void => {
-    reading = toSource;
-    timer.refresh();
+  let timer: NodeJS.Timeout | undefined;
+  let [sourceMs, since] = [0, performance.now()];
+  const toSource = (): void => {
+    clearTimeout(timer);
+    since = performance.now();
+  };
+  const toWarehouse = (): void => {
+    sourceMs += performance.now() - since;
+    timer = setTimeout(() => stalled.abort(), patienceMs + sourceMs);
   };
   const read: Reader["read"] = async function* (scan) {
+    toSource();
     try {
-      pass(true);
       for await (const part of reader.read(scan)) {
-        pass(false);
-        yield part;
-        pass(true);
+        toWarehouse();
+        try {
+          yield part;
+        } finally {
+          toSource();
+        }
       }
     } finally {
-      pass(false);
+      toWarehouse();
     }
   };
+  toWarehouse();
   return load({ read }, stalled.signal).finally(() => clearTimeout(timer));
 }
