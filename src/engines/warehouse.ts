@@ -24,8 +24,8 @@ export interface WarehouseDialect extends Dialect {
   latestByLedger: boolean;
   /** Reading one column of every row costs far less than reading them all. */
   columnar?: boolean;
-  /** A system column by which a row can be found again at once, with no index. */
-  rowAddress?: string;
+  /** An UPDATE can stand in a WITH clause, and return the rows that it wrote. */
+  updateReturns?: boolean;
   /** Deleting a row and inserting it again costs far less than updating it. */
   updatesByReinsert?: boolean;
   hashing: Hashing;

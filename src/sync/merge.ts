@@ -4,14 +4,15 @@ import type { Column } from "../model/types.ts";
 import { alterTable } from "./alter.ts";
 import { archiveRows } from "./archive.ts";
 import {
-  ADDRESS,
   comparesAsText,
+  differsSql,
   type Fresh,
   findFresh,
   findGone,
   type Gone,
   IS_NEW,
   keyInSql,
+  type Shown,
   sameKeySql,
 } from "./diff/changes.ts";
 import { findKeylessChanges, type KeylessChanges } from "./diff/keyless.ts";
@@ -47,8 +48,7 @@ export class Merge {
     return (this.pairing.state?.rows ?? 0) + this.counts.inserted - this.counts.deleted;
   }
 
-  /** `shown` is as in `FreshOptions`. */
-  async apply(suspects: Suspects, shown?: string): Promise<void> {
+  async apply(suspects: Suspects, shown?: Shown): Promise<void> {
     const { unit, target, shape } = this.pairing;
     if (shape.key.length === 0) {
       await alterTable(unit, target, { reset: shape.reset });
@@ -58,7 +58,36 @@ export class Merge {
     await this.remove(gone, suspects.staged.rows);
     // Only now, so that the archived rows still had their old values.
     await alterTable(unit, target, { reset: shape.reset });
-    await this.write(await findFresh(this.sides, suspects, gone, { shown }));
+    const rest =
+      shown && !suspects.complete && unit.dialect.updateReturns ? await this.updateMoved(suspects, shown) : suspects;
+    await this.write(await findFresh(this.sides, rest, gone, { shown }));
+  }
+
+  private updateSql(rows: string, filter: string): string {
+    const { unit, shape } = this.pairing;
+    const columns = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
+    const assignments = columns.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
+    return `UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${rows} AS kakehi_s
+      WHERE ${sameKeySql(unit, shape.key, this.alias, "kakehi_s")} AND ${filter}`;
+  }
+
+  /**
+   * A row whose cursor has moved differs for certain. Updating those without comparing them first visits each of
+   * their pages once, not twice. Returns the other suspects.
+   */
+  private async updateMoved(suspects: Suspects, shown: Shown): Promise<Suspects> {
+    const { unit, key, cursor } = this.sides;
+    const moved = cursor
+      .filter((column) => !key.includes(column))
+      .map((column) => differsSql(unit.dialect, column, "kakehi_s", this.alias));
+    if (moved.length === 0 || suspects.staged.rows === 0) return suspects;
+    const update = this.updateSql(suspects.staged.sql, `(${shown("kakehi_s")}) AND (${moved.join(" OR ")})`);
+    const staged = await unit.derive(
+      `WITH updated AS (${update} RETURNING ${unit.names(key, "kakehi_s")})
+       SELECT * FROM ${suspects.staged.sql} AS r WHERE NOT ${keyInSql(unit, key, "r", "updated")}`,
+    );
+    this.counts.updated += suspects.staged.rows - staged.rows;
+    return { ...suspects, staged };
   }
 
   private async guard(removed: number, added: number): Promise<void> {
@@ -103,18 +132,7 @@ export class Merge {
       (await unit.tx.columnsOf(target))?.length === shape.columns.length;
     if (reinsert)
       await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${keyInSql(unit, shape.key, this.alias, fresh.sql)}`);
-    else if (fresh.updated > 0) {
-      const names = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
-      const assignments = names.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
-      const update = (match: string): Promise<number> =>
-        unit.tx.execute(`UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${fresh.sql} AS kakehi_s
-         WHERE ${match} AND kakehi_s.${IS_NEW} = 0`);
-      // A row that a user has just changed has moved, and is then found by its key.
-      const byAddress = fresh.addressed
-        ? await update(`${this.alias}.${unit.dialect.rowAddress} = kakehi_s.${ADDRESS}`)
-        : 0;
-      if (byAddress < fresh.updated) await update(sameKeySql(unit, shape.key, this.alias, "kakehi_s"));
-    }
+    else if (fresh.updated > 0) await unit.tx.execute(this.updateSql(fresh.sql, `kakehi_s.${IS_NEW} = 0`));
     if (reinsert || fresh.inserted > 0) await this.insert(reinsert ? fresh.sql : `${fresh.sql} WHERE ${IS_NEW} = 1`);
     this.counts.inserted += fresh.inserted;
     this.counts.updated += fresh.updated;

@@ -82,7 +82,7 @@ export const warehouseDialect: WarehouseDialect = {
   maxIdentifierBytes: 63,
   reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
   latestByLedger: true,
-  rowAddress: "ctid",
+  updateReturns: true,
   hashing,
   quote: quoteName,
   literal,

@@ -18,18 +18,17 @@ export interface Fresh extends Staged {
   inserted: number;
   updated: number;
   missed: number;
-  /** `ADDRESS` holds the `rowAddress` of each row to update. */
-  addressed?: boolean;
 }
 
 export const IS_NEW = "_kakehi_new";
-export const ADDRESS = "_kakehi_address";
+
+/** A filter for the rows of `alias` that the cursor shows. Where it is given, the other changed rows count as missed. */
+export type Shown = (alias: string) => string;
 
 export interface FreshOptions {
   /** Columns that the source no longer has, and that a row counts as changed for still holding. */
   absent?: readonly Column[];
-  /** A filter on the staged rows `s` for those that the cursor shows. With it, the others count as missed. */
-  shown?: string;
+  shown?: Shown;
 }
 
 /** Types in which two different values are equal (1.0 and 1.00, 0 and -0, a day and 24 hours) or that have no `=`. */
@@ -37,9 +36,9 @@ export function comparesAsText({ kind, native, precision }: ColumnType): boolean
   return native !== undefined || /^(json|float|interval)/.test(kind) || (kind === "decimal" && precision === undefined);
 }
 
-/** Whether a column differs between the staged row `s` and the stored row `t`. */
-export function differsSql(dialect: WarehouseDialect, { name, type }: Column): string {
-  const [staged, stored] = [`s.${dialect.quote(name)}`, `t.${dialect.quote(name)}`];
+/** Whether a column differs between a staged row and a stored one. */
+export function differsSql(dialect: WarehouseDialect, { name, type }: Column, s = "s", t = "t"): string {
+  const [staged, stored] = [`${s}.${dialect.quote(name)}`, `${t}.${dialect.quote(name)}`];
   if (!comparesAsText(type)) return dialect.distinct(staged, stored, type);
   const asText = dialect.distinct(dialect.hashing.text(staged, type), dialect.hashing.text(stored, type), TEXT);
   // Not every warehouse prints all of a float's digits.
@@ -96,7 +95,7 @@ export async function stageFresh(unit: Unit, select: string): Promise<Fresh | un
 /** Finds the staged rows that are new, or differ from their stored row in any value. */
 export async function findFresh(
   { unit, key, cursor, feed }: Sides,
-  { staged, stored, comparable, inPlace }: Suspects,
+  { staged, stored, comparable }: Suspects,
   gone: Gone | undefined,
   { absent = [], shown }: FreshOptions = {},
 ): Promise<Fresh | undefined> {
@@ -107,11 +106,8 @@ export async function findFresh(
     : stored;
   const join = (rows: string, alias: string): string =>
     `LEFT JOIN ${rows} AS ${alias} ON ${sameKeySql(unit, key, "s", alias)}`;
-  const address = inPlace ? dialect.rowAddress : undefined;
-  // Where it can be, the pass over the whole table reads keys alone (`k`), and only a few rows are read whole (`t`).
-  let whole: string | undefined;
-  if (address) whole = `LEFT JOIN ${stored} AS t ON t.${address} = k.${address}`;
-  else if (comparable && dialect.columnar) whole = join(`(SELECT * FROM ${stored} WHERE ${comparable})`, "t");
+  // In a column store the pass over the whole table reads keys alone (`k`), and only a few rows are read whole (`t`).
+  const whole = comparable && dialect.columnar ? join(`(SELECT * FROM ${stored} WHERE ${comparable})`, "t") : undefined;
   const joins = whole ? `${join(stored, "k")} ${whole}` : join(staying, "t");
   const [isNew, unmatched] = [whole ? "k" : "t", "t"].map((alias) => `${unit.names(key.slice(0, 1), alias)} IS NULL`);
   const differences = [
@@ -119,11 +115,10 @@ export async function findFresh(
     ...absent.map(({ name }) => `t.${dialect.quote(name)} IS NOT NULL`),
   ];
   const moved = [unmatched, ...cursor.map((column) => differsSql(dialect, column))].join(" OR ");
-  const fresh = await stageFresh(
+  return stageFresh(
     unit,
-    `SELECT ${unit.names(feed.columns, "s")},${address ? ` k.${address} AS ${ADDRESS},` : ""} CASE WHEN ${isNew} THEN 1 ELSE 0 END AS ${IS_NEW},
-       ${shown ? `CASE WHEN (${shown}) AND (${moved}) THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
+    `SELECT ${unit.names(feed.columns, "s")}, CASE WHEN ${isNew} THEN 1 ELSE 0 END AS ${IS_NEW},
+       ${shown ? `CASE WHEN (${shown("s")}) AND (${moved}) THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
      FROM ${staged.sql} AS s ${joins} WHERE ${unmatched} OR ${balanced(" OR ", differences)}`,
   );
-  return fresh && { ...fresh, addressed: address !== undefined };
 }

@@ -1,6 +1,6 @@
 import { whereClause } from "../../engines/dialect.ts";
 import type { Staged } from "../unit.ts";
-import { type Fresh, IS_NEW, stageFresh } from "./changes.ts";
+import { type Fresh, IS_NEW, type Shown, stageFresh } from "./changes.ts";
 import { storedDigest } from "./digest.ts";
 import type { Sides, Suspects } from "./suspects.ts";
 
@@ -18,7 +18,7 @@ export interface KeylessChanges {
 export async function findKeylessChanges(
   sides: Sides,
   { staged, stored }: Suspects,
-  shown?: string,
+  shown?: Shown,
 ): Promise<KeylessChanges> {
   const { unit, feed, cursor } = sides;
   const { row, id } = storedDigest(unit.dialect, feed.columns, cursor.length > 0 ? cursor : feed.columns);
@@ -37,7 +37,7 @@ export async function findKeylessChanges(
 
   const fresh = await stageFresh(
     unit,
-    `SELECT s.*, 1 AS ${IS_NEW}, ${shown ? `CASE WHEN ${shown} THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
+    `SELECT s.*, 1 AS ${IS_NEW}, ${shown ? `CASE WHEN ${shown("s")} THEN 0 ELSE 1 END` : 0} AS _kakehi_missed
      FROM ${theirs} AS s WHERE ${unmatched("s", ours)}`,
   );
   const replaced = fresh ? `t._kakehi_id IN (SELECT _kakehi_id FROM ${fresh.sql})` : "1 = 0";

@@ -29,8 +29,6 @@ export interface Suspects {
   complete: boolean;
   /** A filter that every stored row passes which may equal a staged one. The others need not be read whole. */
   comparable?: string;
-  /** `stored` is the table itself, which is going to be updated. */
-  inPlace?: boolean;
 }
 
 export interface Search {

@@ -7,6 +7,7 @@ import type { Counts } from "../../events.ts";
 import { INT64 } from "../../model/types.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
+import type { Shown } from "../diff/changes.ts";
 import { findSuspects, type Suspects, suspectAll } from "../diff/suspects.ts";
 import { guardKeyed, guardKeys } from "../guards.ts";
 import { sourceOperand, storedOperand } from "../horizon.ts";
@@ -112,13 +113,8 @@ async function suspectRecent(
       shape.columns,
       feed.rows(late ? `${window("source")} OR ${late}` : window("source")),
     );
-    // An index costs about two passes over the table, so it is built once one merge has been followed by another.
-    const repeated = (state.syncedAt ?? 0) > (state.reconciledAt ?? Infinity);
-    if (
-      repeated &&
-      staged.rows * ROWS_PER_LOOKUP < state.rows &&
-      state.rows > job.operation.thresholds.smallTableRows
-    ) {
+    // Not at the first load, which it would slow by a quarter, for a table that may never be merged into.
+    if (staged.rows * ROWS_PER_LOOKUP < state.rows && state.rows > job.operation.thresholds.smallTableRows) {
       await unit.tx.indexKey?.(
         target,
         shape.key.map(({ name }) => name),
@@ -128,7 +124,7 @@ async function suspectRecent(
       staged,
       stored: unit.sql(target),
       complete: false,
-      inPlace: true,
+
       comparable: late ? undefined : window("stored"),
     };
   }
@@ -166,7 +162,7 @@ function guardReset({ job, shape }: Incremental): void {
 async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[], state: TableState): Promise<Step> {
   const { job, unit, target, shape } = pairing;
   const merge = new Merge(pairing, cursor);
-  const reconcile = async (shown?: string): Promise<void> => {
+  const reconcile = async (shown?: Shown): Promise<void> => {
     const suspects = await findSuspects(merge.sides, { rows: merge.rows, bucketRows: RECONCILE_BUCKET_ROWS });
     if (suspects) await merge.apply(suspects, shown);
   };
@@ -184,9 +180,8 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
     await reconcile();
     await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
   } else {
-    const shown = windowSql(cursor, state.cursor ?? {}, job.config, (column) =>
-      storedOperand(unit.dialect, column, "s."),
-    );
+    const shown: Shown = (alias) =>
+      windowSql(cursor, state.cursor ?? {}, job.config, (column) => storedOperand(unit.dialect, column, `${alias}.`));
     reconciled = !state.loading && reconcileDue(job, state, pairing.now);
     // In a large table, the cursor's rows first leave the diff few buckets to narrow down.
     const diffAlone =
