@@ -24,6 +24,8 @@ export interface WarehouseDialect extends Dialect {
   latestByLedger: boolean;
   /** Reading one column of every row costs far less than reading them all. */
   columnar?: boolean;
+  /** A join on a range is many times slower than a filter by constants, so a delta view takes a branch per slot. */
+  slowRangeJoins?: boolean;
   /** An UPDATE can stand in a WITH clause, and return the rows that it wrote. */
   updateReturns?: boolean;
   /** Deleting a row and inserting it again costs far less than updating it. */

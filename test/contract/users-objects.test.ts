@@ -73,6 +73,12 @@ describe.skipIf(!WAREHOUSES.postgres.available)("a REPEATABLE READ reader of a P
     ["a deep copy", INCREMENTAL, "t", "compact"],
     ["a new series slot", { mode: "snapshot" }, "t__latest", "run"],
     ["a new delta slot", { mode: "snapshot", layout: "delta" }, "t__latest", "run"],
+    [
+      "a new delta slot, in the view of every slot",
+      { mode: "snapshot", layout: "delta", retention: { daily: 2 } },
+      "t",
+      "run",
+    ],
   ])("still sees the old rows after %s", async (_, options, object, call) => {
     const p = await createProject(engines, { t: options }, `${TABLE}; ALTER TABLE t ADD tags text[]`);
     await p.sync(FIRST);
@@ -80,7 +86,7 @@ describe.skipIf(!WAREHOUSES.postgres.available)("a REPEATABLE READ reader of a P
     await reader.rows("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
     await p.source.sql("DELETE FROM t WHERE id <= 30");
     expect((await p.call(call, LATER)).ok).toBe(true);
-    expect(await p.stored(object)).toHaveLength(270);
+    expect(await p.stored(object)).toHaveLength(options.retention?.daily ? 570 : 270);
     expect(await reader.rows(`SELECT count(*) FROM original.${object}`)).toEqual([["300"]]);
   });
 

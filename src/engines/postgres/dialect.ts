@@ -82,6 +82,7 @@ export const warehouseDialect: WarehouseDialect = {
   maxIdentifierBytes: 63,
   reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
   latestByLedger: true,
+  slowRangeJoins: true,
   updateReturns: true,
   hashing,
   quote: quoteName,

@@ -1,3 +1,4 @@
+import { balanced } from "../../engines/dialect.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Slot } from "../../model/slots.ts";
 import type { Column } from "../../model/types.ts";
@@ -9,7 +10,7 @@ import type { Feed } from "../feed.ts";
 import { guardKeys } from "../guards.ts";
 import { isReshaped, type Shape } from "../shape.ts";
 import type { Unit } from "../unit.ts";
-import { type History, type Layout, slotSql, slotType, type Written } from "./layout.ts";
+import { entrySql, type History, type Layout, slotSql, slotType, type Written } from "./layout.ts";
 
 /** The end of a version that is still current. A plain value keeps the view's join a simple range. */
 const OPEN_END: Slot = "9999-12-31";
@@ -121,6 +122,18 @@ function slotsSql({ unit, every }: History): string {
     FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
 }
 
+/** The ledger still has the last word, so that a reader never sees a slot that is newer than the rows it sees. */
+function branchesSql(history: History): string {
+  const { unit, columns, kept } = history;
+  const branches = kept.map((entry) => {
+    const slot = slotSql(history, entry.slot);
+    return `SELECT ${entrySql(history, entry)}, ${unit.names(columns)} FROM ${unit.sql(versionsTable(unit))}
+      WHERE _valid_from <= ${slot} AND _valid_to > ${slot}`;
+  });
+  return `SELECT * FROM (${balanced("\nUNION ALL ", branches)}) AS u
+    WHERE _slot = ANY (ARRAY(SELECT slot FROM (${slotsSql(history)}) AS l))`;
+}
+
 /** One table of row versions, each valid for a range of slots. */
 export const delta: Layout = {
   async lost({ unit, kept }) {
@@ -138,7 +151,9 @@ export const delta: Layout = {
     const select = `SELECT l.slot AS _slot, l.captured_at AS _captured_at, ${unit.names(columns, "v")}`;
     const versions = `${unit.sql(versionsTable(unit))} AS v`;
     return {
-      all: `${select} FROM (${slotsSql(history)}) AS l JOIN ${versions} ON v._valid_from <= l.slot AND l.slot < v._valid_to`,
+      all: unit.dialect.slowRangeJoins
+        ? branchesSql(history)
+        : `${select} FROM (${slotsSql(history)}) AS l JOIN ${versions} ON v._valid_from <= l.slot AND l.slot < v._valid_to`,
       latest: `${select} FROM (${slotsSql(history)} ORDER BY 1 DESC LIMIT 1) AS l CROSS JOIN ${versions}
         WHERE v._valid_to = ${slotSql(history, OPEN_END)}`,
     };

@@ -41,10 +41,15 @@ export interface Layout {
 
 export type LayoutName = SnapshotConfig["layout"];
 
-export const INSTANT: ColumnType = { kind: "timestamptz" };
+const INSTANT: ColumnType = { kind: "timestamptz" };
 
 export const slotType = (every: Period): ColumnType => (every === "hour" ? INSTANT : { kind: "date" });
 
 export function slotSql({ unit, every }: History, slot: Slot): string {
   return unit.dialect.literal(timeText(Date.parse(slot), slotType(every)), slotType(every));
+}
+
+/** The first two columns of a view's branch for one slot. */
+export function entrySql(history: History, { slot, capturedAt }: LedgerEntry): string {
+  return `${slotSql(history, slot)} AS _slot, ${history.unit.dialect.literal(timeText(+capturedAt, INSTANT), INSTANT)} AS _captured_at`;
 }

@@ -1,12 +1,12 @@
 import { balanced } from "../../engines/dialect.ts";
-import { timeText } from "../../model/clock.ts";
+
 import { type Relation, relationLabel } from "../../model/names.ts";
 import { type Slot, slotDigits } from "../../model/slots.ts";
 import { type Column, sameType } from "../../model/types.ts";
 import { LEDGER, type LedgerEntry } from "../../state/ledger.ts";
 import type { StoredColumn } from "../../state/tables.ts";
 import { alterTable, widenSql } from "../alter.ts";
-import { type History, INSTANT, type Layout, slotSql, slotType } from "./layout.ts";
+import { entrySql, type History, type Layout, slotType } from "./layout.ts";
 
 const slotTable = ({ unit, every }: History, slot: Slot): Relation =>
   unit.object("history", `_${slotDigits(slot, every)}`);
@@ -30,10 +30,10 @@ function columnSql({ unit: { dialect } }: History, column: StoredColumn, own: Co
 function branchSql(history: History, entry: LedgerEntry): string {
   const { unit } = history;
   const own = new Map(entry.columns.map((column) => [column.name, column]));
-  const capturedAt = unit.dialect.literal(timeText(+entry.capturedAt, INSTANT), INSTANT);
+
   const columns = history.columns.map((column) => columnSql(history, column, own.get(column.name)));
   const table = unit.sql(slotTable(history, entry.slot));
-  return `SELECT ${slotSql(history, entry.slot)} AS _slot, ${capturedAt} AS _captured_at, ${columns.join(", ")} FROM ${table}`;
+  return `SELECT ${entrySql(history, entry)}, ${columns.join(", ")} FROM ${table}`;
 }
 
 /** One table a slot. */
