@@ -18,8 +18,9 @@ def read_file(path):
     from dlt.sources.filesystem import filesystem, read_csv_duckdb, read_parquet
 
     files = filesystem(bucket_url=os.path.dirname(path), file_glob=os.path.basename(path))
-    read = read_parquet if path.endswith(".parquet") else read_csv_duckdb
-    return (files | read(chunksize=100_000, use_pyarrow=True)).with_name("orders")
+    if path.endswith(".parquet"):
+        return (files | read_parquet(chunksize=100_000, use_pyarrow=True)).with_name("orders")
+    return (files | read_csv_duckdb(chunk_size=100_000, use_pyarrow=True)).with_name("orders")
 
 
 def read_table(source, table, merging):

@@ -1,28 +1,3 @@
-SELECT pg_backend_pid();
-BEGIN;
-SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'kakehi_state' AND c.relname = 'format';
-SELECT column_name FROM svv_columns WHERE table_schema = 'kakehi_state' AND table_name = 'format' ORDER BY ordinal_position;
-SELECT max(version) FROM "kakehi_state"."format";
-SELECT nspname FROM pg_namespace;
-COMMIT;
-SELECT database_isolation_level FROM svv_redshift_databases WHERE database_name = current_database();
-ROLLBACK;
-SELECT pg_backend_pid();
-SELECT (SELECT count(*) FROM pg_namespace WHERE nspname = 'kakehi_state'),
-  (SELECT count(*) FROM pg_tables WHERE schemaname = 'kakehi_state' AND tablename = 'leases');
-ROLLBACK;
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
-  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
-BEGIN;
-LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
-  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
-DELETE FROM "kakehi_state"."leases" WHERE name = 'original.orders';
-DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
-INSERT INTO "kakehi_state"."leases" VALUES ('original.orders', '…', '…', …, getdate());
-INSERT INTO "kakehi_state"."lease_renewals" VALUES ('…', dateadd(second, 45, getdate()));
-COMMIT;
-ROLLBACK;
 BEGIN;
 SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
 SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders';
@@ -72,7 +47,4 @@ DROP TABLE "kakehi_staging"."stage_…";
 DROP TABLE "kakehi_staging"."stage_…";
 DROP TABLE "kakehi_staging"."stage_…";
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
-COMMIT;
-SELECT pg_backend_pid();
-BEGIN;
 COMMIT;

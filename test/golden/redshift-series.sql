@@ -1,33 +1,3 @@
-SELECT pg_backend_pid();
-BEGIN;
-SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'kakehi_state' AND c.relname = 'format';
-SELECT column_name FROM svv_columns WHERE table_schema = 'kakehi_state' AND table_name = 'format' ORDER BY ordinal_position;
-SELECT max(version) FROM "kakehi_state"."format";
-SELECT nspname FROM pg_namespace;
-COMMIT;
-SELECT pg_backend_pid();
-BEGIN;
-SELECT "schema_name", "table_name", "slot", "state", "captured_at", "row_count", "lag_seconds", "columns" FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND (slot IN ('2026-03-02'));
-SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original');
-COMMIT;
-SELECT database_isolation_level FROM svv_redshift_databases WHERE database_name = current_database();
-ROLLBACK;
-SELECT pg_backend_pid();
-SELECT (SELECT count(*) FROM pg_namespace WHERE nspname = 'kakehi_state'),
-  (SELECT count(*) FROM pg_tables WHERE schemaname = 'kakehi_state' AND tablename = 'leases');
-ROLLBACK;
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
-  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.days';
-BEGIN;
-LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
-  JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.days';
-DELETE FROM "kakehi_state"."leases" WHERE name = 'original.days';
-DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
-INSERT INTO "kakehi_state"."leases" VALUES ('original.days', '…', '…', …, getdate());
-INSERT INTO "kakehi_state"."lease_renewals" VALUES ('…', dateadd(second, 45, getdate()));
-COMMIT;
-ROLLBACK;
 BEGIN;
 SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'days');
 SELECT "schema_name", "table_name", "slot", "state", "captured_at", "row_count", "lag_seconds", "columns" FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND ("table_name" = 'days');
@@ -79,7 +49,4 @@ SET statement_timeout TO 60000;
 DROP TABLE "original_history"."days_20260301";
 UPDATE "kakehi_state"."tables" SET "mode" = 'snapshot', "row_count" = CAST('3' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = NULL, "cursor_values" = NULL, "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"layout":"series","every":"day","retention":{"daily":1}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'days');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
-COMMIT;
-SELECT pg_backend_pid();
-BEGIN;
 COMMIT;

@@ -70,7 +70,7 @@ export class Database {
         } catch (cause) {
           if (databases.get(path) === database) databases.delete(path);
           if (!/Could not set lock|being used by another process/.test(messageOf(cause))) {
-            const message = `cannot open the warehouse ${path}: ${messageOf(cause)} Check the path in \`warehouse\`.`;
+            const message = `cannot open the warehouse ${path}: ${messageOf(cause).replace(/\.$/, "")}. Check the path in \`warehouse\`.`;
             throw new KakehiError("unreachable", message, { cause });
           }
           holder = /held in (.*?\(PID \d+\))/.exec(messageOf(cause))?.[1] ?? "another program";
