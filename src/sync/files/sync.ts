@@ -1,3 +1,4 @@
+import { FILE_OPTIONS } from "../../config/schema.ts";
 import type { IncrementalConfig } from "../../config/tables.ts";
 import type { FileAccess, SourceFile } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
@@ -22,32 +23,9 @@ interface Arrivals {
 }
 
 /** When this changes, the files that have been loaded may give other rows. */
-function signatureOf({
-  key,
-  include_columns,
-  exclude_columns,
-  columns,
-  encoding,
-  delimiter,
-  skip,
-  date_format,
-  decimal_mark,
-  sheet,
-  retention,
-}: IncrementalConfig): string {
-  return JSON.stringify([
-    key,
-    include_columns,
-    exclude_columns,
-    columns,
-    encoding,
-    delimiter,
-    skip,
-    date_format,
-    decimal_mark,
-    sheet,
-    retention,
-  ]);
+function signatureOf(config: IncrementalConfig): string {
+  const options = ["key", "include_columns", "exclude_columns", "columns", "retention", ...FILE_OPTIONS];
+  return JSON.stringify(options.map((option) => config[option as keyof IncrementalConfig]));
 }
 
 async function findArrivals(
