@@ -362,6 +362,9 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
   );
 
   test("the statements of each operation are those in test/golden", async () => {
+    // A lease is renewed by the clock, and that would fall anywhere among the statements.
+    vi.useFakeTimers({ toFake: ["setInterval", "clearInterval"] });
+    onTestFinished(() => vi.useRealTimers());
     const retention = { daily: 1 };
     const p = await onOwnStandIn({}, ORDERS);
     const change =
@@ -392,9 +395,7 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
       const steady = (name === "first-load" ? statements : own)
         .filter(
           (text) =>
-            !/^SET (timezone|datestyle|extra_float)|^SET statement_timeout TO 0|^INSERT INTO \S*"runs"|lease_renewals" SET/.test(
-              text,
-            ),
+            !/^SET (timezone|datestyle|extra_float)|^SET statement_timeout TO 0|^INSERT INTO \S*"runs"/.test(text),
         )
         .map((text) => `${text.replace(/\s*\n\s*/g, "\n  ")};\n`)
         .join("")

@@ -58,10 +58,6 @@ BEGIN;
 SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
 SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders';
 CREATE TABLE "original"."orders" ("id" INTEGER, "status" VARCHAR(40), "amount" DOUBLE PRECISION, "updated_at" TIMESTAMPTZ) DISTKEY ("id") SORTKEY ("updated_at");
-BEGIN;
-LOCK "kakehi_state"."lease_renewals";
-COMMIT;
-ROLLBACK;
 COPY "original"."orders" ("id", "status", "amount", "updated_at")
   FROM 's3://kakehi-test/loads//kakehi-loads/…/…/manifest.json' IAM_ROLE default
   MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;
