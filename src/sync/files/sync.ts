@@ -20,6 +20,8 @@ interface Arrivals {
   record: LoadedFile[];
   /** Every file that is there is being read, and compared with the rows that it gave before. */
   all: boolean;
+  /** Some of the files being read have been loaded before. */
+  rereads: boolean;
 }
 
 /** When this changes, the files that have been loaded may give other rows. */
@@ -47,12 +49,13 @@ async function findArrivals(
   // Under `auto` nothing is read twice: a file cannot change unseen.
   const due = state && config.reconcile !== "auto" && reconcileDue(job, state, operation.now());
   const all = Boolean(!state || options.fullRefresh || due || mayUncover || state.signature !== signatureOf(config));
-  return { read: all ? present : arrived, record, all };
+  const read = all ? present : arrived;
+  return { read, record, all, rereads: read.some(({ path }) => loaded.has(path)) };
 }
 
 async function loadFiles(
   pairing: Pairing<IncrementalConfig>,
-  { read, record, all }: Arrivals,
+  { read, record, all, rereads }: Arrivals,
 ): Promise<Partial<Counts>> {
   const { job, unit, target, state, shape, feed, retained, now } = pairing;
   if (shape.reset.length > 0) {
@@ -64,8 +67,8 @@ async function loadFiles(
   }
   const merge = mergeOfFiles(pairing, read);
   await (state ? alterTable(unit, target, shape) : unit.create(target, shape.stored));
-  const known = state ? await readLoadedFiles(unit, job.config.name) : new Map();
-  if (shape.key.length === 0 && !retained && !read.some(({ path }) => known.has(path))) {
+
+  if (shape.key.length === 0 && !retained && !rereads) {
     merge.counts.inserted = await unit.load(target, shape.columns, feed.rows(), { fresh: !state });
   } else await merge.apply(await suspectFiles(pairing, read));
   await recordFiles(unit, job.config.name, record, now, !state);
