@@ -258,7 +258,9 @@ describePairs("incremental", (engines) => {
 
     test("goes by key range", async () => {
       const p = await create();
-      expect(await p.sync({ thresholds })).toMatchObject({ inserted: 1000, read: 1001 });
+      const { inserted, read } = await p.sync({ thresholds });
+      // The catch-up reads the newest row again, and more where another database has an older transaction open.
+      expect([inserted, read > 1000]).toEqual([1000, true]);
       await p.expectEqual("orders");
       expect(await p.objects("original")).toEqual(["orders"]);
     });
