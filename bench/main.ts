@@ -1,26 +1,60 @@
-import { cpus } from "node:os";
+import { spawnSync } from "node:child_process";
+import { cpus, networkInterfaces } from "node:os";
+import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { openLab } from "./lab.ts";
+import { PROGRAMS } from "./programs.ts";
 
-const SCENARIOS = ["first-load", "incremental", "verify", "delta", "redshift", "sources"];
+const SCENARIOS = [
+  "load",
+  "sources",
+  "shapes",
+  "incremental",
+  "upkeep",
+  "verify",
+  "small",
+  "distant",
+  "commands",
+  "large",
+  "delta",
+  "redshift",
+];
+const QUICK = { scenarios: ["load", "incremental"], rows: 300_000 };
 
-const USAGE = `npm run bench -- [${SCENARIOS.join(" | ")} | all] [--rows N] [--days N] [--repeat N] [--warehouse duckdb|postgres] [--only PATTERN] [--key id|token]`;
+const USAGE = `npm run bench -- [${SCENARIOS.join(" | ")} | all] [--rows N] [--days N] [--repeat N] [--warehouse duckdb|postgres] [--only PATTERN] [--case PATTERN]`;
 
 const text = { type: "string" };
 const { values, positionals } = parseArgs({
   allowPositionals: true,
-  options: { rows: text, days: text, repeat: text, warehouse: text, only: text, key: text },
+  options: { rows: text, days: text, repeat: text, warehouse: text, only: text, case: text },
 });
-const chosen = positionals.includes("all") ? SCENARIOS : positionals.length > 0 ? positionals : SCENARIOS.slice(0, 1);
+const quick = positionals.length === 0;
+const chosen = quick ? QUICK.scenarios : positionals.includes("all") ? SCENARIOS : positionals;
 if (!chosen.every((name) => SCENARIOS.includes(name))) throw new Error(`Usage: ${USAGE}`);
 
+// Sling calls home whatever it is told, so once all is installed, the benchmark moves to a network with loopback alone.
+const isolate = ["--net", ...(process.getuid() === 0 ? [] : ["--map-current-user", "--keep-caps"])];
+if (
+  Object.keys(networkInterfaces()).some((name) => name !== "lo") &&
+  spawnSync("unshare", [...isolate, "true"]).status === 0
+) {
+  const again = [process.execPath, ...process.execArgv, ...process.argv.slice(1)];
+  const script = '"$0" link set lo up && exec "$@"';
+  process.on("SIGINT", () => {});
+  process.exit(
+    spawnSync("unshare", [...isolate, "sh", "-c", script, join(PROGRAMS.ip, "ip"), ...again], { stdio: "inherit" })
+      .status,
+  );
+}
+
+const matching = (pattern) => (named) => Object.entries(named).filter(([name]) => new RegExp(pattern ?? "").test(name));
 const settings = {
-  rows: values.rows && Number(values.rows),
+  rows: values.rows ? Number(values.rows) : quick ? QUICK.rows : undefined,
   days: values.days && Number(values.days),
   repeat: Number(values.repeat ?? 3),
   engines: values.warehouse ? [values.warehouse] : ["duckdb", "postgres"],
-  keys: values.key ? [values.key] : ["id", "token"],
-  wanted: (contenders) => Object.entries(contenders).filter(([name]) => new RegExp(values.only ?? "").test(name)),
+  wanted: matching(values.only),
+  cases: matching(values.case),
 };
 
 const lab = await openLab();

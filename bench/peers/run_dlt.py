@@ -1,4 +1,4 @@
-"""Loads one table with dlt: SOURCE TABLE WAREHOUSE STATE_FOLDER (replace | delete-insert | upsert)."""
+"""Loads tables with dlt: SOURCE TABLES KEY WAREHOUSE STATE_FOLDER (connectorx | pyarrow) (replace | delete-insert | upsert)."""
 
 import os
 import sys
@@ -23,22 +23,28 @@ def read_file(path):
     return (files | read_csv_duckdb(chunk_size=100_000, use_pyarrow=True)).with_name("orders")
 
 
-def read_table(source, table, merging):
-    from dlt.sources.sql_database import sql_table
+def read_tables(source, tables, key, backend, merging):
+    from dlt.sources.sql_database import sql_database
 
-    return sql_table(
+    database = sql_database(
         source.replace("postgresql://", "postgresql+psycopg2://").replace("mysql://", "mysql+pymysql://").replace("sqlite://", "sqlite:///"),
-        table=table,
+        table_names=tables,
         chunk_size=100_000,
-        backend="connectorx",
-        backend_kwargs={"conn": source, "return_type": "arrow_stream"},
-        incremental=dlt.sources.incremental("updated_at", primary_key=()) if merging else None,
+        backend=backend,
+        backend_kwargs={"conn": source, "return_type": "arrow_stream"} if backend == "connectorx" else {"tz": "UTC"},
     )
+    for resource in database.resources.values():
+        if merging:
+            resource.apply_hints(primary_key=key, incremental=dlt.sources.incremental("updated_at", primary_key=()))
+    return database.parallelize() if len(tables) > 1 else database
 
 
-def main(source, table, warehouse, state, strategy):
+def main(source, tables, key, warehouse, state, backend, strategy):
     merging = strategy != "replace"
-    resource = read_file(source.removeprefix("file:")) if source.startswith("file:") else read_table(source, table, merging)
+    if source.startswith("file:"):
+        resource = read_file(source.removeprefix("file:"))
+    else:
+        resource = read_tables(source, tables.split(","), key.split(","), backend, merging)
     if warehouse.startswith("duckdb:"):
         destination, file_format = dlt.destinations.duckdb(warehouse.removeprefix("duckdb:")), "parquet"
     else:
@@ -46,7 +52,7 @@ def main(source, table, warehouse, state, strategy):
     pipeline = dlt.pipeline("bench", pipelines_dir=state, destination=destination, dataset_name="original")
     options = {"write_disposition": "replace"}
     if merging:
-        options = {"write_disposition": {"disposition": "merge", "strategy": strategy}, "primary_key": "id"}
+        options = {"write_disposition": {"disposition": "merge", "strategy": strategy}}
     pipeline.run(resource, loader_file_format=file_format, **options)
 
 

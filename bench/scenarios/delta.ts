@@ -1,7 +1,7 @@
 import { open } from "../../dist/index.js";
 import { connectPostgres } from "../../test/support/servers.ts";
-import { writeConfig } from "../lab.ts";
-import { median } from "../results.ts";
+import { writeConfig } from "../contenders.ts";
+import { median } from "../race.ts";
 import { changeSql } from "./incremental.ts";
 
 const dayOf = (number) => new Date(Date.UTC(2026, 0, 1 + number, 12));
@@ -27,7 +27,7 @@ async function readSeconds(warehouse, table, slot) {
 }
 
 export default async function delta(lab, { rows = 1_000_000, days = 90, engines }) {
-  const source = await lab.orders(rows);
+  const source = await lab.shape("orders", rows);
   const tables = {
     series: { mode: "snapshot", from: "orders" },
     delta: { mode: "snapshot", from: "orders", layout: "delta" },
@@ -43,11 +43,11 @@ export default async function delta(lab, { rows = 1_000_000, days = 90, engines 
       delta: [],
     });
   }
-  const checksums = new Map();
+  const checkers = new Map();
   for (let day = 0; day < days; day++) {
     if (day > 0) await source.sql(changeSql(day));
     if ([0, days >> 1, days - 1].includes(day))
-      checksums.set(dayOf(day).toISOString().slice(0, 10), await source.checksum());
+      checkers.set(dayOf(day).toISOString().slice(0, 10), await source.checker());
     for (const project of projects) {
       for (const table of Object.keys(tables)) {
         const [result] = (await project.kakehi.run({ select: [table], now: () => dayOf(day) })).tables;
@@ -66,9 +66,10 @@ export default async function delta(lab, { rows = 1_000_000, days = 90, engines 
       ],
       ["Seconds a capture", ...["series", "delta"].map((table) => median(runs[table].map(({ seconds }) => seconds)))],
     ];
-    for (const [slot, checksum] of checksums) {
+    for (const [slot, equals] of checkers) {
       for (const table of Object.keys(tables))
-        await warehouse.expectChecksum(checksum, `original.${table} WHERE _slot = DATE '${slot}'`);
+        if (!(await equals(warehouse, `original.${table} WHERE _slot = DATE '${slot}'`)))
+          throw new Error(`${table} differs from its source on ${slot}.`);
       figures.push([
         `Seconds to read ${slot}`,
         await readSeconds(warehouse, "series", slot),

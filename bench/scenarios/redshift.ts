@@ -2,12 +2,13 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { startStandIn } from "../../test/standin/server.ts";
 import { s3Client, startS3 } from "../../test/support/s3.ts";
-import { kakehi } from "../lab.ts";
-import { Results } from "../results.ts";
+import { kakehi } from "../contenders.ts";
+import { PROGRAMS } from "../programs.ts";
+import { Race } from "../race.ts";
 
 /** Times the way from the source to S3. The cluster's own work cannot be timed, so the stand-in refuses the COPY. */
 export default async function redshift(lab, { rows = 3_000_000, repeat }) {
-  const [source, s3] = [await lab.orders(rows), await startS3()];
+  const [source, s3] = [await lab.shape("orders", rows), await startS3()];
   const client = s3Client(s3.env);
   const fetch = async (url) => {
     const [, Bucket, Key] = /^s3:\/\/([^/]+)\/(.*)$/.exec(url);
@@ -29,23 +30,23 @@ export default async function redshift(lab, { rows = 3_000_000, repeat }) {
   Object.assign(process.env, s3.env);
   try {
     const { folder } = await lab.warehouse("duckdb");
-    const load = kakehi(source, { folder, url: `${standIn.url}?s3=${s3.url}/bench` }, { orders: { mode: "replace" } });
+    const load = kakehi()(source, { folder, url: `${standIn.url}?s3=${s3.url}/bench` });
     const pipe = [
       "sh",
       "-c",
-      `${join(lab.bin, "psql")} ${source.url} -c 'COPY orders TO STDOUT (FORMAT csv)' | gzip -1 > ${folder}/orders.gz`,
+      `${join(PROGRAMS.postgres, "psql")} ${source.url} -c 'COPY orders TO STDOUT (FORMAT csv)' | gzip -1 > ${folder}/orders.gz`,
     ];
     await lab.measure(load, 1);
     if (lines !== rows) throw new Error(`S3 held ${lines} of ${rows} rows.`);
     checking = false;
-    const results = new Results(`${rows} rows from PostgreSQL to S3, for Redshift`);
+    const race = new Race(`${rows} rows from PostgreSQL to S3, for Redshift`);
     for (let round = 0; round < repeat; round++) {
       const run = await lab.measure(load, 1);
       if (!run.stdout.includes("not timed")) throw new Error(run.stdout);
-      results.add("kakehi", run);
-      results.add("psql, gzip -1", await lab.measure(pipe));
+      await race.turn("kakehi", () => run);
+      await race.turn("psql, gzip -1", () => lab.measure(pipe));
     }
-    results.print();
+    race.print();
   } finally {
     await Promise.all([standIn.close(), s3.destroy(), source.drop()]);
   }
