@@ -1,4 +1,5 @@
 import type { Mode } from "./config/tables.ts";
+import type { ErrorCode } from "./errors.ts";
 
 /** What every command reports for a table. */
 export interface TableOutcome {
@@ -34,6 +35,10 @@ export interface Counts {
 export interface RunResult extends TableOutcome, Counts {
   status: RunStatus;
   seconds: number;
+  /** The kind of the first error. */
+  error_code?: ErrorCode;
+  /** That error may pass by itself, as an outage does. */
+  transient?: boolean;
   /** For a snapshot table: the slot that was due. */
   slot?: string;
   /** Things worth knowing that are no failure, such as a column that was added. */

@@ -1,4 +1,4 @@
-export type { ConfigInput } from "./config/schema.ts";
+export { type ConfigInput, defineConfig } from "./config/schema.ts";
 export type { Mode } from "./config/tables.ts";
 export { type DemoOptions, type DemoResult, demo } from "./demo/demo.ts";
 export type { QueryResult, QueryValue } from "./engines/warehouse.ts";
@@ -7,10 +7,16 @@ export type { Counts, KakehiEvent, Report, RunResult, RunStatus, TableOutcome } 
 export { type CopyOptions, copy, type Kakehi, type OpenOptions, open } from "./kakehi.ts";
 export type { CheckReport, CheckResult } from "./operations/check.ts";
 export type { CompactOptions, CompactResult } from "./operations/compact.ts";
+export type { DbtExport } from "./operations/dbt.ts";
+export type { EraseOptions, EraseResult } from "./operations/erase.ts";
 export { type InitOptions, type InitResult, init } from "./operations/init/init.ts";
+export type { PlanReport, PlanResult } from "./operations/plan.ts";
 export type { RunOptions } from "./operations/run.ts";
 export type { Selection } from "./operations/select.ts";
 export type { SlotStatus, TableStatus } from "./operations/status.ts";
 export type { VerifyOptions, VerifyResult } from "./operations/verify.ts";
+export type { ServeOptions, Service } from "./serve/serve.ts";
+export type { RecordedRun } from "./state/runs.ts";
 export type { OperationOptions } from "./sync/operation.ts";
+export type { Action, Statement } from "./sync/script.ts";
 export type { Sample } from "./sync/verify.ts";

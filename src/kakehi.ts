@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { basename } from "node:path";
 import { type Config, loadConfig, resolveConfig } from "./config/load.ts";
 import type { ConfigInput } from "./config/schema.ts";
@@ -8,12 +9,17 @@ import type { Report, RunResult } from "./events.ts";
 import { isGlob } from "./model/globs.ts";
 import { type CheckReport, check } from "./operations/check.ts";
 import { type CompactOptions, type CompactResult, compact } from "./operations/compact.ts";
+import { type DbtExport, exportDbt } from "./operations/dbt.ts";
+import { type EraseOptions, type EraseResult, erase } from "./operations/erase.ts";
+import { type PlanReport, plan } from "./operations/plan.ts";
 import { type RunOptions, run } from "./operations/run.ts";
 import type { Selection } from "./operations/select.ts";
 import { status, type TableStatus } from "./operations/status.ts";
 import { type VerifyOptions, type VerifyResult, verify } from "./operations/verify.ts";
-import { eitherSignal } from "./signals.ts";
+import type { ServeOptions, Service } from "./serve/serve.ts";
+import type { Setting } from "./sync/operation.ts";
 import { Operation, type OperationOptions } from "./sync/operation.ts";
+import { Rehearsal } from "./sync/rehearsal.ts";
 
 export interface OpenOptions extends OperationOptions {
   /** For a config given as a value: the folder that its paths are relative to. Default: the working directory. */
@@ -33,56 +39,89 @@ export class Kakehi {
   constructor(config: Config, defaults: OperationOptions) {
     this.config = config;
     this.defaults = defaults;
+    // Each call under way listens.
+    setMaxListeners(0, this.closing.signal);
   }
 
-  private async perform<T>(
+  private signals({ signal }: OperationOptions): Setting["signals"] {
+    return [this.closing.signal, this.defaults.signal, signal];
+  }
+
+  private async track<T>(work: Promise<T>): Promise<T> {
+    this.active.add(work);
+    return work.finally(() => this.active.delete(work));
+  }
+
+  private perform<T>(
     options: OperationOptions,
-    readOnly: boolean,
+    setting: Setting,
     work: (operation: Operation) => Promise<T>,
   ): Promise<T> {
-    const signal = eitherSignal(this.closing.signal, this.defaults.signal, options.signal);
-    signal.throwIfAborted();
-    const operation = new Operation(this.config, { ...this.defaults, ...options, signal, readOnly });
-    const result = work(operation).finally(() => operation.close());
-    this.active.add(result);
-    try {
-      return await result;
-    } catch (error) {
-      if (error instanceof KakehiError) error.message = this.config.redact(error.message);
-      throw error;
-    } finally {
-      this.active.delete(result);
-    }
+    return this.track(
+      Operation.perform(
+        this.config,
+        { ...this.defaults, ...options, ...setting, signals: this.signals(options) },
+        work,
+      ),
+    );
   }
 
-  /** Syncs once: due snapshots first, then the spool, then the other tables. */
+  /** Syncs once: due snapshots first, then the spool, then the other tables. Then it sends the alerts. */
   run(options: RunOptions & OperationOptions = {}): Promise<Report<RunResult>> {
-    return this.perform(options, false, (operation) => run(operation, options));
+    return this.perform(options, {}, async (operation) => {
+      const report = await run(operation, options);
+      if (this.config.webhook) await (await import("./alerts/alerter.ts")).alertAfterRun(operation, report.tables);
+      return report;
+    });
   }
 
-  /** Finds what would stop a run, for every table at once. It reads no rows and writes nothing. */
+  /** What `run` would do with the same options, and its SQL. It writes nothing. */
+  async plan(options: RunOptions & OperationOptions = {}): Promise<PlanReport> {
+    const rehearsal = new Rehearsal();
+    return this.perform(options, { readOnly: true, rehearsal }, (operation) => plan(operation, options));
+  }
+
+  /** Runs the schedules, and serves the status page, until it is closed. It resolves once the page is up. */
+  async serve(options: ServeOptions & OperationOptions = {}): Promise<Service> {
+    const { serve } = await import("./serve/serve.ts");
+    const service = await this.track(serve(this.config, { ...this.defaults, ...options }, this.signals(options)));
+    this.track(service.closed);
+    return service;
+  }
+
+  /** Counts the rows of one key in a table, its archive, its slots and the spool. With `yes`, it removes them. */
+  erase(options: EraseOptions & OperationOptions): Promise<Report<EraseResult>> {
+    return this.perform(options, {}, (operation) => erase(operation, options));
+  }
+
+  /** The text of a `sources.yml` for dbt. */
+  exportDbt(options: Selection & OperationOptions = {}): Promise<DbtExport> {
+    return this.perform(options, { readOnly: true }, (operation) => exportDbt(operation, options));
+  }
+
+  /** Finds what would stop a run, for every table at once. It writes nothing. */
   check(options: Selection & OperationOptions = {}): Promise<CheckReport> {
-    return this.perform(options, true, (operation) => check(operation, options));
+    return this.perform(options, { readOnly: true }, (operation) => check(operation, options));
   }
 
   /** Compares the values of replace and incremental tables with their source's. */
   verify(options: VerifyOptions & OperationOptions = {}): Promise<Report<VerifyResult>> {
-    return this.perform(options, false, (operation) => verify(operation, options));
+    return this.perform(options, {}, (operation) => verify(operation, options));
   }
 
   /** Applies `retention` now, and gives space back. */
   compact(options: CompactOptions & OperationOptions = {}): Promise<Report<CompactResult>> {
-    return this.perform(options, false, (operation) => compact(operation, options));
+    return this.perform(options, {}, (operation) => compact(operation, options));
   }
 
   /** Freshness, last results and snapshot slots. It reads no source and writes nothing. */
   status(options: Selection & OperationOptions = {}): Promise<Report<TableStatus>> {
-    return this.perform(options, true, (operation) => status(operation, options));
+    return this.perform(options, { readOnly: true }, (operation) => status(operation, options));
   }
 
   /** Runs one read-only statement on the warehouse. The whole result is held in memory. */
   query(sql: string, options: OperationOptions = {}): Promise<QueryResult> {
-    return this.perform(options, true, async (operation) => {
+    return this.perform(options, { readOnly: true }, async (operation) => {
       const warehouse = await operation.warehouse();
       if ((await warehouse.exists?.()) !== false) return warehouse.read(sql);
       throw new KakehiError("unreachable", "the warehouse does not exist yet. Run `kakehi run` first.");

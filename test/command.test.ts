@@ -2,11 +2,9 @@ import { copyFileSync, existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
-import { describePairs, postgres, SOURCES, WAREHOUSES } from "./support/engines.ts";
+import { describePairs, LOCAL, postgres, SOURCES, WAREHOUSES } from "./support/engines.ts";
 import { command, createProject, tempFolder } from "./support/project.ts";
 import { PASSWORD, postgresUrl } from "./support/servers.ts";
-
-const LOCAL = { source: SOURCES.sqlite, warehouse: WAREHOUSES.duckdb };
 
 test("the demo plays every mode, survives an outage, and leaves a project that runs", async () => {
   const folder = tempFolder();

@@ -1,15 +1,15 @@
 import type { CheckReport } from "../operations/check.ts";
 import type { Selection } from "../operations/select.ts";
 import type { Invocation } from "./invocation.ts";
-import { failures, paint, printable } from "./text.ts";
+import { failures } from "./text.ts";
 
-function checkText({ ok, error, warnings, tables }: CheckReport): string {
-  const all = [{ table: "warehouse", error, warnings }, ...tables];
-  const notes = all.flatMap((each) =>
-    each.warnings.map((warning) => `\n\n${paint("yellow", `${printable(each.table)}:`)} ${printable(warning)}`),
+function checkText({ error, warnings, tables }: CheckReport): string {
+  const all = [{ table: "the warehouse and spool", error, warnings }, ...tables];
+  const noted = all.map((each) => ({ table: each.table, error: each.warnings.join("\n") || undefined }));
+  const [problems, notes] = [all, noted].map(
+    (some) => some.flatMap((each) => each.error?.split("\n") ?? []).length || "none",
   );
-  const problems = all.filter((each) => each.error).length;
-  return `Checked ${tables.length} tables. Problems: ${ok ? "none" : problems}. Warnings: ${notes.length || "none"}.${failures(all)}${notes.join("")}`;
+  return `Checked ${tables.length} tables. Problems: ${problems}. Warnings: ${notes}.${failures(all)}${failures(noted, "yellow")}`;
 }
 
 export async function main({ open, options, print }: Invocation<Selection>): Promise<boolean> {

@@ -1,6 +1,7 @@
+import { count, duration } from "../display/amounts.ts";
 import type { CompactOptions } from "../operations/compact.ts";
 import type { Invocation } from "./invocation.ts";
-import { count, duration, failures, headings, table } from "./text.ts";
+import { failures, headings, table } from "./text.ts";
 
 export async function main({ open, options, print }: Invocation<CompactOptions>): Promise<boolean> {
   const report = await (await open()).compact(options);

@@ -2,8 +2,8 @@ import { redactor } from "../config/secrets.ts";
 import { hasCode, messageOf } from "../errors.ts";
 import type { KakehiEvent } from "../events.ts";
 import { type Kakehi, open } from "../kakehi.ts";
+import type { ProgressOptions } from "./progress.ts";
 import { startProgress } from "./progress.ts";
-import { printable } from "./text.ts";
 
 /** What a command gets to work with. */
 export interface Invocation<Flags> {
@@ -20,14 +20,14 @@ const SIGNALS = { SIGINT: 130, SIGTERM: 143 };
 /** Runs a command, and returns the exit code. */
 export async function invoke<Flags>(
   main: (invocation: Invocation<Flags>) => Promise<boolean>,
-  flags: Flags & { config: string; json?: boolean },
+  flags: Flags & ProgressOptions & { config: string; json?: boolean },
   args: string[],
 ): Promise<number> {
   const stopping = new AbortController();
   // A second signal finds no listener, and ends the process at once.
   for (const [name, code] of Object.entries(SIGNALS))
     process.once(name, () => stopping.abort(Object.assign(new Error(name), { exitCode: code })));
-  const progress = await startProgress();
+  const progress = await startProgress(flags);
   const print = (result: unknown, text: () => string): void => {
     progress.stop();
     process.stdout.write(`${flags.json ? JSON.stringify(result, null, 2) : text()}\n`);
@@ -41,7 +41,7 @@ export async function invoke<Flags>(
       ? `Stopped by ${reason.message}. Unfinished tables are as they were.`
       : redactor([])(messageOf(error));
     progress.stop();
-    process.stderr.write(`kakehi: ${message.split("\n").map(printable).join("\n        ")}\n`);
+    progress.fail(message);
     if (flags.json) print({ ok: false, error: message, tables: [] }, String);
     return aborted ? reason.exitCode : hasCode(error, "config") ? 2 : 1;
   }

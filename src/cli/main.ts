@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import type { Invocation } from "./invocation.ts";
 
 // This file loads nothing else until a command is chosen, which keeps --help as quick as Node itself.
@@ -11,6 +11,11 @@ const program = new Command("kakehi")
   .version(createRequire(import.meta.url)("kakehi/package.json").version)
   .option("-c, --config <file>", "the config file", "kakehi.yaml")
   .option("--json", "print the result as JSON")
+  .addOption(
+    new Option("--log-format <format>", "of what goes to standard error")
+      .choices(["text", "json"])
+      .env("KAKEHI_LOG_FORMAT"),
+  )
   .configureHelp({ showGlobalOptions: true })
   .showHelpAfterError("Run `kakehi --help` for the commands, or `kakehi COMMAND --help` for one command's options.")
   .exitOverride();
@@ -44,13 +49,28 @@ command("init", "inspect a source and write a config for it", () => import("./in
   .requiredOption("--source <url>", "postgres://…, mysql://…, sqlite:FILE, s3://…, or a file or folder")
   .option("--warehouse <url>", "duckdb:FILE, postgres://… or redshift://… (default: duckdb:warehouse.duckdb)");
 
-selecting(command("check", "find what would stop a run, without reading rows", () => import("./check.ts")));
+selecting(command("check", "find what would stop a run, every problem at once", () => import("./check.ts")));
 
-selecting(command("run", "sync once", () => import("./run.ts")))
-  .option("--full-refresh", "read incremental tables whole, and take the source's column types")
-  .option(...ALLOW_SHRINK)
-  .option("--retake", "capture the slot again, in place of its first capture")
-  .option("--backfill <slot>", "file the source as it stands under a past slot, such as 2026-03-01");
+function running(base: Command): Command {
+  return selecting(base)
+    .option("--full-refresh", "read incremental tables whole, and take the source's column types")
+    .option(...ALLOW_SHRINK)
+    .option("--adopt", "take over the tables and dated tables that the warehouse already has")
+    .option("--retake", "capture the slot again, in place of its first capture")
+    .option("--backfill <slot>", "file the source as it stands under a past slot, such as 2026-03-01");
+}
+
+running(command("plan", "show what run would do, and write nothing", () => import("./plan.ts"))).option(
+  "--no-sql",
+  "leave the statements out",
+);
+
+running(command("run", "sync once", () => import("./run.ts")));
+
+selecting(command("serve", "keep running: schedules, alerts, a status page and metrics", () => import("./serve.ts")))
+  .option("--host <address>", "any but loopback needs KAKEHI_TOKEN", "127.0.0.1")
+  .option("--port <number>", "of the status page", "7070")
+  .setOptionValue("endless", true);
 
 command("copy", "replace tables once, with no config file", () => import("./copy.ts"))
   .requiredOption("--from <url>", "the source's URL, or a file or folder")
@@ -70,6 +90,16 @@ selecting(command("verify", "compare the warehouse's values with the source's", 
 
 selecting(command("compact", "apply retention now and give space back", () => import("./compact.ts"))).option(
   ...ALLOW_SHRINK,
+);
+
+command("erase", "remove one key from a table, its archive, every slot and the spool", () => import("./erase.ts"))
+  .requiredOption("--table <table>", "a name, a glob or tag:NAME")
+  .requiredOption("--key <values...>", "the key's values, or COLUMN=VALUE")
+  .option("--yes", "erase the rows; without it they are only counted");
+
+selecting(command("export <format>", "dbt: write a sources.yml, with freshness", () => import("./export.ts"))).option(
+  "-o, --output <file>",
+  "or - for standard output (default: sources.yml)",
 );
 
 selecting(command("status", "show freshness, last results and the snapshot calendar", () => import("./status.ts")));

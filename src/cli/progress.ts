@@ -1,8 +1,17 @@
+import { count, duration } from "../display/amounts.ts";
 import type { KakehiEvent, RunResult } from "../events.ts";
-import { count, duration, printable } from "./text.ts";
+import { printable } from "./text.ts";
+
+export interface ProgressOptions {
+  logFormat?: "text" | "json";
+  /** No summary follows, so each result is logged, with its error. */
+  endless?: boolean;
+}
 
 export interface Progress {
   onEvent(event: KakehiEvent): void;
+  /** The command's last word, where it could not do its work. */
+  fail(message: string): void;
   stop(): void;
 }
 
@@ -16,37 +25,42 @@ const FRAME_MS = 100;
 const LOG_EVERY_MS = 15_000;
 const MOST_LINES = 12;
 
-function progressLine([table, { startMs, rows, totalRows = 0 }]: [string, Active]): string {
+function progressText({ startMs, rows, totalRows = 0 }: Active): string {
   const seconds = (performance.now() - startMs) / 1000;
   const rate = rows / seconds;
-  if (rows === 0) return `${printable(table)}: working for ${duration(seconds)}`;
+  if (rows === 0) return `working for ${duration(seconds)}`;
   const left =
     totalRows > rows ? `, ${Math.floor((rows / totalRows) * 100)}%, ${duration((totalRows - rows) / rate)} left` : "";
-  return `${printable(table)}: ${count(rows)} rows, ${count(rate)} rows/s${left}`;
+  return `${count(rows)} rows, ${count(rate)} rows/s${left}`;
 }
 
-function resultLine({ table, status, inserted, updated, deleted, seconds }: RunResult): string {
+function resultText({ status, inserted, updated, deleted, seconds }: RunResult): string {
   const counts =
     status === "ok" ? `, ${count(inserted)} inserted, ${count(updated)} updated, ${count(deleted)} deleted` : "";
-  return `${table}: ${status}${counts} in ${duration(seconds)}`;
+  return `${status}${counts} in ${duration(seconds)}`;
 }
 
-/** Shows progress on stderr: lines that update in place on a terminal, and a plain log elsewhere. */
-export async function startProgress(): Promise<Progress> {
+/** Shows progress on stderr: lines that update in place on a terminal, and a log elsewhere. */
+export async function startProgress({ logFormat, endless }: ProgressOptions): Promise<Progress> {
   const { stderr } = process;
+  const json = logFormat === "json";
   const live =
-    stderr.isTTY && process.env.TERM !== "dumb"
+    stderr.isTTY && process.env.TERM !== "dumb" && !json
       ? (await import("log-update")).createLogUpdate(stderr, { showCursor: true })
       : undefined;
   const active = new Map<string, Active>();
-  const log = (line: string): void => {
+  const log = (level: string, event: string, table: string | undefined, message: string, fields?: object): void => {
+    const time = new Date().toISOString();
+    const line = `${live && !endless ? "" : `${time} `}${printable(table ? `${table}: ${message}` : message)}`;
     live?.clear();
-    stderr.write(`${live ? "" : `${new Date().toISOString()} `}${printable(line)}\n`);
+    stderr.write(`${json ? JSON.stringify({ time, level, event, table, message, ...fields }) : line}\n`);
   };
   const draw = (): void => {
-    const lines = [...active].slice(0, MOST_LINES).map(progressLine);
-    if (!live) lines.forEach(log);
-    else if (lines.length > 0) live(lines.join("\n"));
+    const shown = [...active].slice(0, MOST_LINES);
+    if (!live)
+      for (const [table, each] of shown) log("info", "progress", table, progressText(each), { rows: each.rows });
+    else if (shown.length > 0)
+      live(shown.map(([table, each]) => `${printable(table)}: ${progressText(each)}`).join("\n"));
     else live.clear();
   };
   const timer = setInterval(draw, live ? FRAME_MS : LOG_EVERY_MS).unref();
@@ -55,11 +69,18 @@ export async function startProgress(): Promise<Progress> {
       if (event.type === "start") active.set(event.table, { startMs: performance.now(), rows: 0 });
       else if (event.type === "progress")
         Object.assign(active.get(event.table) ?? {}, { rows: event.rows, totalRows: event.totalRows });
-      else if (event.type === "notice") log(event.table ? `${event.table}: ${event.message}` : event.message);
+      else if (event.type === "notice") log("info", "notice", event.table, event.message);
       else {
-        active.delete(event.table);
-        if (!live && event.result) log(resultLine(event.result));
+        const { table, result } = event;
+        active.delete(table);
+        if (!result || (live && !endless)) return;
+        const cause = endless && result.error && !json ? `: ${result.error}` : "";
+        log(result.error ? "error" : "info", "result", table, resultText(result) + cause, result);
       }
+    },
+    fail(message) {
+      if (json) log("error", "exit", undefined, message);
+      else stderr.write(`kakehi: ${message.split("\n").map(printable).join("\n        ")}\n`);
     },
     stop() {
       clearInterval(timer);

@@ -1,7 +1,8 @@
+import { bytes, count, duration } from "../display/amounts.ts";
 import type { Report, RunResult, RunStatus } from "../events.ts";
 import type { RunOptions } from "../operations/run.ts";
 import type { Invocation } from "./invocation.ts";
-import { bytes, type Cell, type Colour, count, duration, failures, headings, table } from "./text.ts";
+import { type Cell, type Colour, failures, headings, table } from "./text.ts";
 
 const COLOURS: Record<RunStatus, Colour> = {
   ok: "green",

@@ -1,9 +1,10 @@
+import { count, duration } from "../display/amounts.ts";
 import type { Selection } from "../operations/select.ts";
 import type { TableStatus } from "../operations/status.ts";
 import { calendars } from "./calendar.ts";
 import type { Invocation } from "./invocation.ts";
 import { statusCell } from "./run.ts";
-import { type Cell, count, duration, failures, headings, table } from "./text.ts";
+import { type Cell, failures, headings, table } from "./text.ts";
 
 const ago = (time: string | null): string =>
   time ? `${duration(Math.max(Date.now() - Date.parse(time), 0) / 1000)} ago` : "-";

@@ -1,5 +1,6 @@
 import { styleText } from "node:util";
 import stringWidth from "string-width";
+import { byError } from "../display/groups.ts";
 
 /** Text from a source, with the control characters that could steer a terminal made visible. */
 export function printable(text: string): string {
@@ -12,21 +13,6 @@ export type Colour = "green" | "yellow" | "red" | "cyan" | "gray" | "bold";
 
 export function paint(colour: Colour, text: string): string {
   return process.stdout.isTTY && !process.env.NO_COLOR ? styleText(colour, text) : text;
-}
-
-export function count(value: number): string {
-  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ",");
-}
-
-export function bytes(value: number): string {
-  const power = Math.min(Math.floor(Math.log10(Math.max(value, 1)) / 3), 4);
-  return `${(value / 1000 ** power).toFixed(power === 0 ? 0 : 1)} ${["B", "kB", "MB", "GB", "TB"][power]}`;
-}
-
-export function duration(seconds: number): string {
-  if (seconds < 100) return `${seconds.toFixed(seconds < 10 ? 1 : 0)} s`;
-  if (seconds < 6000) return `${Math.round(seconds / 60)} min`;
-  return seconds < 172_800 ? `${Math.round(seconds / 3600)} h` : `${Math.round(seconds / 86_400)} days`;
 }
 
 export type Cell = string | { text: string; colour: Colour };
@@ -57,16 +43,16 @@ export function table(columns: readonly Heading[], rows: readonly Cell[][]): str
   return lines.map((line) => line.map(pad).join("  ").trimEnd()).join("\n");
 }
 
+const MOST_NAMES = 25;
+
 /** Each distinct error once, after the tables that it struck. */
-export function failures(results: readonly { table: string; error?: string }[]): string {
-  const struck = new Map<string, string[]>();
-  for (const { table: name, error } of results) {
-    for (const line of error?.split("\n") ?? []) struck.set(line, [...(struck.get(line) ?? []), name]);
-  }
-  return [...struck]
+export function failures(results: readonly { table: string; error?: string }[], colour: Colour = "red"): string {
+  return byError(results)
     .map(([error, names]) => {
-      const who = names.length > 3 ? `${names[0]} and ${names.length - 1} other tables` : names.join(", ");
-      return `\n\n${paint("red", `${printable(who)}:`)} ${printable(error)}`;
+      const who =
+        names.slice(0, MOST_NAMES).join(", ") +
+        (names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "");
+      return `\n\n${paint(colour, `${printable(who)}:`)} ${printable(error)}`;
     })
     .join("");
 }

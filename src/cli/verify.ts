@@ -1,7 +1,8 @@
+import { bytes, count } from "../display/amounts.ts";
 import { describeValues } from "../formats/misfit.ts";
 import { isEqual, type VerifyOptions, type VerifyResult } from "../operations/verify.ts";
 import type { Invocation } from "./invocation.ts";
-import { bytes, type Cell, count, failures, headings, table } from "./text.ts";
+import { type Cell, failures, headings, table } from "./text.ts";
 
 function verdict(result: VerifyResult): Cell {
   if (!isEqual(result)) return { text: result.error ? "failed" : "differs", colour: "red" };

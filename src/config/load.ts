@@ -23,10 +23,13 @@ export interface Schemas {
 export interface Config {
   /** The folder that paths are relative to. */
   folder: string;
+  /** The name of its file there, where it was read from one. */
+  file?: string;
   timezone: string;
   warehouse: WarehouseBlock;
   schemas: Schemas;
   spool: string;
+  webhook?: string;
   sources: Record<string, SourceBlock>;
   tables: TableConfig[];
   redact: Redact;
@@ -65,6 +68,7 @@ function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Co
       message: "Redshift loads through S3. Add `s3: s3://bucket/prefix` beside `url`, or ?s3=… to the URL.",
     });
   }
+  const webhook = parsed.alerts?.webhook;
   const original = warehouse.schemas?.original ?? "original";
   const schemas = { history: `${original}_history`, staging: "kakehi_staging", state: "kakehi_state" };
   return {
@@ -73,11 +77,14 @@ function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Co
     warehouse,
     schemas: { original, ...schemas, ...warehouse.schemas },
     spool: parsed.spool ?? ".kakehi/spool",
+    webhook,
     sources: parsed.sources,
     tables: resolveTables(parsed, problems),
     redact: redactor([
       ...urls.flatMap(({ url }) => passwordsIn(url)),
       ...[warehouse, ...Object.values(parsed.sources)].flatMap(bastionSecrets),
+      // Whoever has the URL can post to the channel.
+      ...(webhook ? [webhook] : []),
     ]),
   };
 }
@@ -129,5 +136,6 @@ export function loadConfig(file: string): Config {
   } catch (cause) {
     throw new KakehiError("config", `${basename(file)}: ${messageOf(cause)}. ${fix}`, { cause });
   }
-  return resolveConfig(input, dirname(resolve(file)), (path) => place(offsetOf(document.contents, path)));
+  const config = resolveConfig(input, dirname(resolve(file)), (path) => place(offsetOf(document.contents, path)));
+  return { ...config, file: basename(file) };
 }

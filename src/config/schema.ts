@@ -72,7 +72,13 @@ const commonOptions = {
   sortkey: list.describe("Redshift: the columns to sort rows by. Default: the cursor, else the key."),
   tags: list.describe("For --select tag:NAME."),
   fresh_within: duration.describe("How long after its last sync the table counts as stale."),
+  after: list.describe("SQL to run in the warehouse after a load that changed the table."),
 };
+
+const schedule = spelled(
+  (input) => (/^never$/i.test(input) || isCron(input) ? input.toLowerCase() : undefined),
+  'a cron such as "*/15 * * * *" (minute, hour, day, month, weekday), or never',
+).describe("When `serve` syncs the table. Default: daily, at midnight.");
 
 const max_shrink = spelled(readShare, 'a share such as "50%"').describe(
   "A load that would remove more than this share of the rows is refused. Default: 50%.",
@@ -80,6 +86,7 @@ const max_shrink = spelled(readShare, 'a share such as "50%"').describe(
 
 const incrementalOptions = {
   max_shrink,
+  schedule,
   cursor: list.describe("Last-updated columns. A row is read when any of them has moved."),
   append_only: z.boolean("expected true or false").describe("Rows never change, so the table needs no key."),
   lookback: spelled(
@@ -138,7 +145,7 @@ const slotRetention = z.strictObject({ hourly: count, daily: count, monthly: cou
 
 /** The options that each mode takes, beside `retention`, whose two forms tell the modes apart. */
 export const MODE_OPTIONS = {
-  replace: Object.keys({ ...commonOptions, max_shrink }),
+  replace: Object.keys({ ...commonOptions, max_shrink, schedule }),
   incremental: Object.keys({ ...commonOptions, ...incrementalOptions }),
   snapshot: Object.keys({ ...commonOptions, ...snapshotOptions }),
 };
@@ -226,6 +233,14 @@ export const configSchema = z.strictObject({
   spool: text
     .optional()
     .describe("Where captures rest until they load. Default: .kakehi/spool. Or s3://bucket/prefix."),
+  alerts: z
+    .strictObject({
+      webhook: z
+        .url({ protocol: /^https?$/, error: "expected an https:// URL" })
+        .refine((url) => !/^\w+:\/\/[^/]*@/.test(url), "expected a URL with no user or password in front of the host")
+        .describe("A Slack-compatible URL, which is sent { text }."),
+    })
+    .optional(),
   sources: z.record(z.string(), connection(sourceBlock, list)),
   defaults: tableOptions.nullish().describe("Table options for every table whose mode takes them."),
   tables: z.record(z.string(), tableOptions.nullable()).describe("By warehouse table name, or by glob."),
@@ -233,6 +248,10 @@ export const configSchema = z.strictObject({
 
 /** The contents of `kakehi.yaml`, as a value. */
 export type ConfigInput = z.input<typeof configSchema>;
+
+/** Has an editor check and complete a config that is written in TypeScript. */
+export const defineConfig = (config: ConfigInput): ConfigInput => config;
+
 export type ParsedConfig = z.output<typeof configSchema>;
 export type TableOptions = z.output<typeof tableOptions>;
 export type FileOptions = Pick<TableOptions, keyof typeof fileOptions>;

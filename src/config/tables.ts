@@ -21,6 +21,8 @@ type Options = Omit<TableOptions, "mode" | "retention">;
 interface Entry extends Options {
   /** The warehouse table's name, or a glob until the source's tables are listed. */
   name: string;
+  /** Its key in `tables`. */
+  entry: string;
   source: string;
   /** Its source is one of files. */
   files: boolean;
@@ -136,7 +138,14 @@ function resolveTable(name: string, own: TableOptions, config: ParsedConfig, rep
   }
 
   const names = [...(own.include_columns ?? []), ...(own.exclude_columns ?? []), ...Object.keys(own.columns ?? {})];
-  const entry = { ...options, name, source, files, spelled: isGlob(name) ? [] : names.filter((each) => !isGlob(each)) };
+  const entry = {
+    ...options,
+    name,
+    entry: name,
+    source,
+    files,
+    spelled: isGlob(name) ? [] : names.filter((each) => !isGlob(each)),
+  };
   const max_shrink = options.max_shrink ?? 0.5;
   if (mode === "replace") return { ...entry, mode, max_shrink };
   if (mode === "snapshot") {

@@ -18,6 +18,8 @@ export interface WarehouseOptions extends WarehouseBlock {
 
 export interface WarehouseDialect extends Dialect {
   maxIdentifierBytes: number;
+  /** The most bytes of a text, where that is less than sources allow. */
+  maxTextBytes?: number;
   /** Names that no column may have. */
   reservedColumns?: readonly string[];
   /** A reader sees new views with old rows, so `__latest` must find its slot in the ledger, as of the reader's time. */
@@ -51,7 +53,25 @@ export type Row = (string | null)[];
 export interface ColumnChange extends Column {
   /** SQL for the new value, from the row as it was. */
   using: string;
+  /** It also ceases to be NOT NULL. */
+  optional?: boolean;
 }
+
+/** A column of a table that kakehi did not make. */
+export interface DeclaredColumn {
+  name: string;
+  /** Its type, as the engine spells it. */
+  declared: string;
+  /** A row cannot be inserted without a value for it. */
+  required: boolean;
+}
+
+export const declaredColumns = (rows: readonly Row[]): DeclaredColumn[] =>
+  rows.map(([name, declared, required]) => ({
+    name: name as string,
+    declared: declared as string,
+    required: required === "1",
+  }));
 
 /** Where a warehouse that spreads rows over nodes puts them. The others take no notice. */
 export interface Placement {
@@ -88,6 +108,7 @@ export interface Transaction {
   tablesIn(schema: string): Promise<string[]>;
   /** The column names of a table or view, or undefined where there is none. */
   columnsOf(relation: Relation): Promise<string[] | undefined>;
+  declarationsOf(table: Relation): Promise<DeclaredColumn[]>;
   /** The views that read a table directly. */
   viewsOn(relation: Relation): Promise<Relation[]>;
   /** Appends parts that hold `columns`. Throws a `Misfit` for a value that the warehouse cannot hold. */
@@ -108,7 +129,14 @@ export interface TransactionOptions {
   signal?: AbortSignal;
   /** Roll back at the end, in place of committing. */
   discard?: boolean;
+  /** Makes the transaction read-only. Each statement that would write is given to this, and not sent. */
+  instead?: Instead;
 }
+
+export type Instead = (sql: string) => void;
+
+/** Whether a statement of kakehi's own only reads. */
+export const isRead = (sql: string): boolean => /^(SELECT|WITH RECURSIVE)\b/.test(sql);
 
 export type QueryValue = string | number | boolean | null;
 
@@ -125,6 +153,8 @@ export interface Warehouse {
   patienceMs?: number;
   /** For an engine whose warehouse is a file that the first write creates. */
   exists?(): Promise<boolean>;
+  /** Why this user could not create or fill the schemas, each with its fix. */
+  obstacles(): Promise<string[]>;
   /** Limits that the warehouse is nearing, each with what to do. */
   warnings?(): Promise<string[]>;
   transaction<T>(work: (transaction: Transaction) => Promise<T>, options?: TransactionOptions): Promise<T>;

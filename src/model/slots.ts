@@ -92,6 +92,11 @@ export function nextSlot(slot: Slot, calendar: Calendar): Slot {
   return slotOf(nextStart(startOf(slot, calendar), calendar), calendar.every);
 }
 
+/** When the next capture comes due. */
+export function nextOpening(now: Date, calendar: Calendar): Date {
+  return captureWindow(nextSlot(newestOpenedSlot(now, calendar), calendar), calendar).opens;
+}
+
 /** The slots from `first` on whose window has closed without a capture. */
 export function missedSlots(captured: readonly Slot[], now: Date, calendar: Calendar): Slot[] {
   const held = new Set(captured);
@@ -121,4 +126,12 @@ export function periodOf(slot: Slot, period: Period, timezone: string): string {
 /** `202603`, `20260301` or `2026030114`. */
 export function slotDigits(slot: Slot, every: Period): string {
   return slot.replace(/\D/g, "").slice(0, { month: 6, day: 8, hour: 10 }[every]);
+}
+
+/** The inverse of `slotDigits`. */
+export function slotOfDigits(digits: string, calendar: Calendar): Slot | undefined {
+  const [, year, month, day = "01", hour] = /^(\d{4})(\d\d)(\d\d)?(\d\d)?$/.exec(digits) ?? [];
+  // Where hours start at half past in UTC, the last minute of the hour named lies in the slot that starts in it.
+  const slot = parseSlot(`${year}-${month}-${day}${hour ? `T${hour}:59Z` : ""}`, calendar);
+  return slot && slotDigits(slot, calendar.every) === digits ? slot : undefined;
 }

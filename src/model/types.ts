@@ -50,10 +50,10 @@ const SPELLINGS: Record<TypeKind, [string, ...string[]]> = {
   float32: ["real", "float4", "float32"],
   float64: ["double", "double precision", "float", "float8", "float64"],
   decimal: ["decimal", "numeric"],
-  text: ["text", "varchar", "string"],
-  bytes: ["bytes", "blob", "bytea"],
+  text: ["text", "varchar", "string", "character varying"],
+  bytes: ["bytes", "blob", "bytea", "varbyte", "binary varying"],
   date: ["date"],
-  time: ["time"],
+  time: ["time", "time without time zone"],
   timestamp: ["timestamp", "datetime", "timestamp without time zone"],
   timestamptz: ["timestamptz", "timestamp with time zone"],
   interval: ["interval"],
@@ -74,6 +74,28 @@ export function parseType(text: string): ColumnType | undefined {
   const scale = Number(match[3] ?? 0);
   const valid = kind === "decimal" && precision >= 1 && precision <= 1000 && scale <= precision;
   return valid ? { kind, precision, scale } : undefined;
+}
+
+/** The types of warehouses and of Parquet that kakehi has no twin of, and one that holds each. */
+const HELD_BY: Record<string, string> = {
+  tinyint: "smallint",
+  utinyint: "smallint",
+  usmallint: "integer",
+  uinteger: "bigint",
+  ubigint: "decimal(20,0)",
+  hugeint: "decimal(38,0)",
+  timestamp_s: "timestamp",
+  timestamp_ms: "timestamp",
+  timestamp_ns: "timestamp",
+  time_ns: "time",
+};
+
+/** The type that holds the values of one that an engine has declared. Text, where it is none of kakehi's kinds. */
+export function holderOf(declared: string): ColumnType {
+  // Only DuckDB says FLOAT, and it means a single.
+  if (declared === "FLOAT") return { kind: "float32" };
+  const name = declared.toLowerCase();
+  return parseType(HELD_BY[name] ?? name) ?? parseType(name.replace(/\(\d+\)/, "")) ?? TEXT;
 }
 
 export function formatType(type: ColumnType): string {

@@ -1,17 +1,13 @@
+import { resolve } from "node:path";
 import type { TableConfig } from "../config/tables.ts";
+import { fleetingStorage, whyUnwritable } from "../disk.ts";
 import type { SourceTable } from "../engines/source.ts";
-import type { WarehouseDialect } from "../engines/warehouse.ts";
 import type { Report, TableOutcome } from "../events.ts";
 import { readStates, type TableState } from "../state/tables.ts";
-import { Fitting } from "../sync/fitting.ts";
-import { guardKeyed, guardMode } from "../sync/guards.ts";
-import { horizonOf, retentionColumn } from "../sync/horizon.ts";
-import { cursorOf } from "../sync/incremental/cursor.ts";
 import type { Operation } from "../sync/operation.ts";
-import { placementOf } from "../sync/placement.ts";
+import { review } from "../sync/review.ts";
 import { selectColumns } from "../sync/selection.ts";
-import { planShape } from "../sync/shape.ts";
-import { guardHistory } from "../sync/snapshot/history.ts";
+import { Unit } from "../sync/unit.ts";
 import { eachTable } from "./each.ts";
 import { expandFromSource, type Selection, selectTables } from "./select.ts";
 
@@ -21,13 +17,18 @@ export interface CheckResult extends TableOutcome {
 }
 
 export interface CheckReport extends Report<CheckResult> {
-  /** These two are about the warehouse as a whole. */
+  /** These two are about the warehouse and the spool. Here and for a table, `error` has a line for each problem. */
   error?: string;
   warnings: string[];
 }
 
-/** The table as the source has it, once it has been seen that it may be read. Undefined where files have yet to come. */
-function describe(operation: Operation, config: TableConfig): Promise<SourceTable | undefined> {
+/** How many rows are tried against the types that the config sets. */
+const TRIED_ROWS = 10_000;
+
+const lines = (problems: readonly string[]): string | undefined => [...new Set(problems)].join("\n") || undefined;
+
+/** The table as the source has it, and what reading it met. Undefined where files have yet to come. */
+function describe(operation: Operation, config: TableConfig, problems: string[]): Promise<SourceTable | undefined> {
   return operation.sources.attempt(config.source, async (endpoint) => {
     const { source } = endpoint;
     if (source.files && config.mode !== "replace") {
@@ -36,14 +37,13 @@ function describe(operation: Operation, config: TableConfig): Promise<SourceTabl
     }
     const table = await endpoint.describe(config);
     if (source.files) return table;
+    const columns = selectColumns(config, table);
+    const tail = `LIMIT ${source.looselyTyped || columns.some(({ typed }) => typed) ? TRIED_ROWS : 0}`;
     const reader = await source.open([table]);
     try {
-      for await (const _ of reader.read({
-        table,
-        columns: selectColumns(config, table),
-        filters: [config.where],
-        tail: "LIMIT 0",
-      }));
+      for await (const _ of reader.read({ table, columns, filters: [config.where], tail }));
+    } catch (error) {
+      problems.push(operation.explain(error));
     } finally {
       await reader.close();
     }
@@ -51,68 +51,66 @@ function describe(operation: Operation, config: TableConfig): Promise<SourceTabl
   });
 }
 
-/** Throws what a run would refuse before it reads a row, and returns the warnings. */
-function review(
-  operation: Operation,
-  config: TableConfig,
-  table: SourceTable,
-  state: TableState | undefined,
-  dialect: WarehouseDialect,
-): string[] {
-  if (state && config.mode === "snapshot") guardHistory(state, config);
-  else if (state) guardMode(state, config, false);
-  const shape = planShape({
-    config,
-    table,
-    stored: state?.columns,
-    dialect,
-    fitting: new Fitting(),
-    rewriting: config.mode === "replace",
-  });
-  placementOf(config, shape, table);
-  guardKeyed(config, shape, table);
-  const dated = retentionColumn(config, shape.columns, table);
-  if (dated) horizonOf(operation.config, config, dated, operation.now());
-  const cursor = config.mode === "incremental" ? cursorOf(config, shape, table) : [];
-  return [
-    ...cursor
-      .filter(({ from }) => !from.indexed)
-      .map(
-        ({ name }) => `cursor column "${name}" has no index, so each run scans ${table.label}. Add one if it is large.`,
-      ),
-    ...(table.inconsistent ? [`${table.label} cannot be read at one point in time: ${table.inconsistent}.`] : []),
-  ];
+async function checkSpool(operation: Operation, problems: string[], warnings: string[]): Promise<void> {
+  const { spool, folder } = operation.config;
+  await operation.spool.list().then(
+    ({ unreadable }) => problems.push(...unreadable.map(({ error }) => error.message)),
+    (error) => problems.push(operation.explain(error)),
+  );
+  if (spool.startsWith("s3://")) return;
+  const path = resolve(folder, spool);
+  const [problem, place] = [whyUnwritable(path), fleetingStorage(path)];
+  if (problem) problems.push(`cannot write the spool at ${path}: ${problem}. Point \`spool\` elsewhere.`);
+  if (place)
+    warnings.push(
+      `the spool ${path} lies ${place}, so a capture that waits there can be lost. Point \`spool\` at a volume, or at s3://….`,
+    );
 }
 
-/** Finds every table's problem at once. It reads no rows and writes nothing. */
+/** Finds every problem at once. It writes nothing. */
 export async function check(operation: Operation, options: Selection): Promise<CheckReport> {
   const { tables, unexpanded } = await selectTables(operation, options, expandFromSource(operation));
   operation.sources.expected.push(...tables);
   const warehouse = await operation.warehouse();
-  const report: CheckReport = { ok: true, warnings: [], tables: [] };
-  let states: TableState[] = [];
+  const { dialect } = warehouse;
+  const { schemas } = operation.config;
+  const [problems, warnings]: [string[], string[]] = [[], []];
+  const states = new Map<string, TableState>();
+  const taken = new Map<string, string>();
   try {
-    states = (await operation.peek(readStates)) ?? [];
-    report.warnings = (await warehouse.warnings?.()) ?? [];
+    problems.push(...(await warehouse.obstacles()));
+    for (const state of (await operation.peek(readStates)) ?? []) states.set(state.name, state);
+    await warehouse.transaction(async (tx) => {
+      for (const { name } of tables.filter((table) => !states.has(table.name))) {
+        const unit = new Unit({ tx, dialect, schemas }, name);
+        await unit.claim(unit.object("original")).catch((error) => taken.set(name, operation.explain(error)));
+      }
+    });
+    warnings.push(...((await warehouse.warnings?.()) ?? []));
   } catch (error) {
-    report.error = operation.explain(error);
+    problems.push(operation.explain(error));
   }
-  report.tables = await eachTable(operation, tables, async (config): Promise<CheckResult> => {
-    const result = { table: config.name, mode: config.mode };
+  if (tables.some(({ mode }) => mode === "snapshot")) await checkSpool(operation, problems, warnings);
+
+  const results = await eachTable(operation, tables, async (config): Promise<CheckResult> => {
+    const own = [taken.get(config.name) ?? []].flat();
+    let noted: string[] = [];
     try {
-      const table = await describe(operation, config);
-      const state = states.find(({ name }) => name === config.name);
-      return {
-        ...result,
-        warnings: table
-          ? review(operation, config, table, state, warehouse.dialect)
-          : [`no file matches "${config.from ?? config.name}" yet.`],
-      };
+      const table = await describe(operation, config, own);
+      const found = table && review(operation, config, table, states.get(config.name), dialect);
+      own.push(...(found?.problems ?? []));
+      noted = found?.warnings ?? [`no file matches "${config.from ?? config.name}" yet.`];
     } catch (error) {
-      return { ...result, warnings: [], error: operation.explain(error) };
+      own.push(operation.explain(error));
     }
+    return { table: config.name, mode: config.mode, warnings: noted, error: lines(own) };
   });
   for (const { glob, error } of unexpanded)
-    report.tables.push({ table: glob.name, mode: glob.mode, warnings: [], error: operation.explain(error) });
-  return { ...report, ok: !report.error && report.tables.every(({ error }) => !error) };
+    results.push({ table: glob.name, mode: glob.mode, warnings: [], error: operation.explain(error) });
+  return {
+    ok: problems.length === 0 && results.every(({ error }) => !error),
+    error: lines(problems),
+    warnings,
+    tables: results,
+  };
 }

@@ -11,6 +11,7 @@ import { confirmed } from "../sync/pairing.ts";
 import { versionsTable } from "../sync/snapshot/delta.ts";
 import { expireSlots } from "../sync/snapshot/history.ts";
 import { retrying } from "../sync/sources.ts";
+import type { Choice } from "./select.ts";
 import { expandFromNames, type Selection, selectTables } from "./select.ts";
 
 export interface CompactOptions extends Selection {
@@ -49,7 +50,12 @@ async function expire(job: Job, result: CompactResult): Promise<Relation[]> {
   });
 }
 
-export async function compact(operation: Operation, options: CompactOptions): Promise<Report<CompactResult>> {
+/** With `onlyShrunk`, a table that has lost no rows is not written afresh. */
+export async function compact(
+  operation: Operation,
+  options: CompactOptions & Choice,
+  onlyShrunk = false,
+): Promise<Report<CompactResult>> {
   const loaded = (await operation.withStore(readStates)).map(({ name }) => name);
   const { tables } = await selectTables(operation, options, expandFromNames(loaded));
   const results: CompactResult[] = [];
@@ -58,7 +64,8 @@ export async function compact(operation: Operation, options: CompactOptions): Pr
     const job = new Job(operation, config, { allowShrink: options.allowShrink });
     const result: CompactResult = { table: config.name, mode: config.mode, deleted: 0, expired: [], seconds: 0 };
     try {
-      for (const relation of await retrying(() => expire(job, result), operation.signal)) {
+      const relations = await retrying(() => expire(job, result), operation.signal);
+      for (const relation of onlyShrunk && result.deleted === 0 ? [] : relations) {
         await (await operation.ready()).reclaim(relation, { lease: operation.leaseOf(config.name), placement: config });
       }
     } catch (error) {

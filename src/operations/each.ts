@@ -9,8 +9,8 @@ export async function eachTable<T, R>(
   operation: Operation,
   items: readonly T[],
   work: (item: T) => Promise<R>,
+  limit = pLimit(TABLES_AT_ONCE),
 ): Promise<R[]> {
-  const limit = pLimit(TABLES_AT_ONCE);
   const results = items.map((item) =>
     limit(() => {
       operation.signal.throwIfAborted();

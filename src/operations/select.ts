@@ -1,13 +1,31 @@
-import type { TableConfig } from "../config/tables.ts";
+import type { SnapshotConfig, TableConfig } from "../config/tables.ts";
 import { KakehiError } from "../errors.ts";
-import { isGlob, matchesGlob } from "../model/globs.ts";
+import { isGlob, matchesEntry, matchesGlob } from "../model/globs.ts";
 import { suggest } from "../model/names.ts";
+import type { SpoolListing } from "../spool/spool.ts";
 import type { Operation } from "../sync/operation.ts";
 
 export interface Selection {
   /** Table names, globs or `tag:NAME`. Default: every table. */
   select?: string[];
   exclude?: string[];
+}
+
+/** A narrower choice than users can spell. */
+export interface Choice {
+  /** Keys of `tables`. A glob that is not among them is not asked of its source, unless it could win over one that is. */
+  entries?: ReadonlySet<string>;
+  /** A pattern that matches nothing is no error, as a glob may yet bring its table. */
+  lenient?: boolean;
+  /** Has the last word on the tables, once they are known. */
+  claim?(tables: TableConfig[]): TableConfig[];
+}
+
+/** The tables that the spool holds captures of, each with the options of its newest. */
+export function spooledTables({ captures }: SpoolListing): SnapshotConfig[] {
+  return [
+    ...new Map(captures.map(({ manifest: { table } }) => [table.name, { ...table, unlisted: true as const }])).values(),
+  ];
 }
 
 /** The tables that a glob in `tables` stands for. */
@@ -34,8 +52,7 @@ export function expandFromSource(operation: Operation): Expand {
 
 /** For work that needs no source. */
 export function expandFromNames(names: readonly string[]): Expand {
-  return async (glob) =>
-    names.filter((name) => matchesGlob(name, glob.name.replace(/^[^.]*\./, ""))).map((name) => ({ name }));
+  return async (glob) => names.filter((name) => matchesEntry(name, glob.name)).map((name) => ({ name }));
 }
 
 function picks(table: TableConfig, pattern: string): boolean {
@@ -45,15 +62,18 @@ function picks(table: TableConfig, pattern: string): boolean {
 /** The config's tables with its globs expanded, then narrowed by `selection`. `more` adds tables that it lacks. */
 export async function selectTables(
   operation: Operation,
-  selection: Selection,
+  selection: Selection & Choice,
   expand: Expand,
   more: readonly TableConfig[] = [],
 ): Promise<Selected> {
   const entries = operation.config.tables;
   const unexpanded: Selected["unexpanded"] = [];
+  const wanted = (table: TableConfig): boolean => selection.entries?.has(table.entry) ?? true;
   const expansions = await Promise.all(
-    entries.map(async (entry) => {
+    entries.map(async (entry, index) => {
       if (!isGlob(entry.name)) return [entry];
+      if (!entries.slice(index).some((later) => later.source === entry.source && isGlob(later.name) && wanted(later)))
+        return [];
       const found = await expand(entry).catch((error) => void unexpanded.push({ glob: entry, error }));
       return found?.map((table) => ({ ...entry, ...table })) ?? [];
     }),
@@ -75,7 +95,7 @@ export async function selectTables(
   const tables = [...all.values(), ...more.filter(({ name, mode }) => all.get(name)?.mode !== mode)];
 
   const { select = [], exclude = [] } = selection;
-  for (const pattern of unexpanded.length === 0 ? [...select, ...exclude] : []) {
+  for (const pattern of unexpanded.length === 0 && !selection.lenient ? [...select, ...exclude] : []) {
     if (tables.some((table) => picks(table, pattern))) continue;
     const known = tables.flatMap(({ name, tags = [] }) => [name, ...tags.map((tag) => `tag:${tag}`)]);
     throw new KakehiError(
@@ -88,5 +108,12 @@ export async function selectTables(
     !exclude.some((pattern) => picks(table, pattern));
   const allNamed =
     select.length > 0 && select.every((pattern) => entries.some(({ name }) => name === pattern && !isGlob(name)));
-  return { tables: tables.filter(chosen), unexpanded: allNamed ? [] : unexpanded };
+  // A capture whose entry has left the config is loaded by whichever run comes first.
+  const picked = tables.filter(
+    (table) => chosen(table) && (wanted(table) || !entries.some(({ entry }) => entry === table.entry)),
+  );
+  return {
+    tables: selection.claim?.(picked) ?? picked,
+    unexpanded: allNamed ? [] : unexpanded.filter(({ glob }) => wanted(glob)),
+  };
 }

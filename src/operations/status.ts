@@ -1,14 +1,16 @@
 import type { SnapshotConfig, TableConfig } from "../config/tables.ts";
 import type { Report, TableOutcome } from "../events.ts";
 import { durationMs } from "../model/durations.ts";
+import { allowedAgeMs } from "../model/freshness.ts";
+import { isGlob } from "../model/globs.ts";
 import { dueSlot, missedSlots, newestOpenedSlot } from "../model/slots.ts";
 import type { SpoolListing } from "../spool/spool.ts";
 import { type LedgerEntry, readLedgers } from "../state/ledger.ts";
-import { type RecordedRun, readLastRuns } from "../state/runs.ts";
+import { type RecordedRun, readRuns } from "../state/runs.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import type { Operation } from "../sync/operation.ts";
-import { spooledTables } from "./run.ts";
-import { expandFromNames, type Selection, selectTables } from "./select.ts";
+import type { Choice } from "./select.ts";
+import { expandFromNames, type Selection, selectTables, spooledTables } from "./select.ts";
 
 export interface SlotStatus {
   slot: string;
@@ -30,15 +32,20 @@ export interface TableStatus extends TableOutcome {
   snapshots: SlotStatus[];
 }
 
-/** A daily job, with some room. */
-const FRESH_MS = 25 * 3_600_000;
+/** What the warehouse said of its tables, and when. */
+export interface Known {
+  at: Date;
+  states: TableState[];
+  ledgers: Map<string, LedgerEntry[]>;
+  runs: Map<string, RecordedRun[]>;
+}
 
-/** `ledger` is undefined where the warehouse could not be read, and then no slot can be called missed. */
+/** A slot can only be called missed up to `knownAt`, the last time that the warehouse answered. */
 function slotsOf(
   config: SnapshotConfig,
   ledger: LedgerEntry[] | undefined,
   spool: SpoolListing,
-  now: Date,
+  knownAt: Date | undefined,
 ): SlotStatus[] {
   const slots = new Map<string, SlotStatus>();
   for (const { manifest } of spool.captures
@@ -51,58 +58,89 @@ function slotsOf(
   for (const { slot, state, capturedAt, rows, lagSeconds } of ledger ?? []) {
     slots.set(slot, { slot, state, captured_at: capturedAt.toISOString(), rows, lag_seconds: lagSeconds });
   }
-  for (const slot of ledger && !config.unlisted ? missedSlots([...slots.keys()], now, config.calendar) : []) {
+  for (const slot of knownAt && !config.unlisted ? missedSlots([...slots.keys()], knownAt, config.calendar) : []) {
     slots.set(slot, { slot, state: "missed", captured_at: null, rows: null });
   }
   return [...slots.values()].sort((a, b) => (a.slot < b.slot ? -1 : 1));
 }
 
-function isStale(config: TableConfig, state: TableState | undefined, slots: SlotStatus[], now: Date): boolean {
+function isStale(
+  config: TableConfig,
+  state: TableState | undefined,
+  slots: SlotStatus[],
+  now: Date,
+  timezone: string,
+): boolean {
   if (!state?.syncedAt) return true;
   if (config.fresh_within || config.mode !== "snapshot") {
-    return +now - +state.syncedAt > (config.fresh_within ? durationMs(config.fresh_within) : FRESH_MS);
+    return (
+      +now - +state.syncedAt >
+      (config.fresh_within ? durationMs(config.fresh_within) : allowedAgeMs(config, state.syncedAt, timezone))
+    );
   }
   // A slot whose window is still open is not late yet.
   const newest = slots.findLast(({ slot }) => slot <= newestOpenedSlot(now, config.calendar));
   return newest?.state === "missed" || (newest?.state === "spooled" && newest.slot !== dueSlot(now, config.calendar));
 }
 
-export async function status(operation: Operation, options: Selection): Promise<Report<TableStatus>> {
+/** With each table's newest `runs` runs. */
+export async function readKnown(operation: Operation, runs: number): Promise<Known> {
+  const at = operation.now();
+  const stored = await operation.peek(async (store) => ({
+    states: await readStates(store),
+    ledgers: await readLedgers(store),
+    runs: await readRuns(store, runs),
+  }));
+  return { at, states: [], ledgers: new Map(), runs: new Map(), ...stored };
+}
+
+/** Each table's status now, from the spool and from what is `known` of the warehouse. */
+export async function statusOf(
+  operation: Operation,
+  options: Selection & Choice,
+  spool: SpoolListing,
+  known: Known | undefined,
+): Promise<TableStatus[]> {
   const now = operation.now();
-  const spool = await operation.spool.list();
-  let failure: string | undefined;
-  const known = await operation
-    .peek(async (store) => ({
-      states: await readStates(store),
-      ledgers: await readLedgers(store),
-      runs: await readLastRuns(store),
-    }))
-    .catch((error): undefined => {
-      failure = operation.explain(error);
-    });
   const states = new Map(known?.states.map((state) => [state.name, state]));
-  const names = [...states.keys(), ...spooledTables(spool).map(({ name }) => name)];
+  const names = [
+    ...states.keys(),
+    ...[...(known?.runs.keys() ?? [])].filter((name) => !isGlob(name)),
+    ...spooledTables(spool).map(({ name }) => name),
+  ];
   const { tables } = await selectTables(operation, options, expandFromNames(names), spooledTables(spool));
-  const results = tables.map((config): TableStatus => {
+  return tables.map((config): TableStatus => {
     const state = states.get(config.name);
-    const ledger = failure ? undefined : (known?.ledgers.get(config.name) ?? []);
     const snapshot =
       config.mode === "snapshot"
         ? { ...config, calendar: { ...config.calendar, every: state?.every ?? config.calendar.every } }
         : undefined;
-    const snapshots = snapshot ? slotsOf(snapshot, ledger, spool, now) : [];
+    const snapshots = snapshot ? slotsOf(snapshot, known?.ledgers.get(config.name), spool, known?.at) : [];
     return {
       table: config.name,
       mode: config.mode,
       rows: state?.syncedAt ? state.rows : null,
       synced_at: state?.syncedAt?.toISOString() ?? null,
       reconciled_at: (state?.syncedAt && state.reconciledAt?.toISOString()) ?? null,
-      stale: isStale(snapshot ?? config, state, snapshots, now),
-      last_run: known?.runs.get(config.name) ?? null,
+      stale: isStale(snapshot ?? config, state, snapshots, now, operation.config.timezone),
+      last_run: known?.runs.get(config.name)?.at(-1) ?? null,
       every: snapshot?.calendar.every,
       snapshots,
-      error: failure ?? spool.unreadable.find(({ belongsTo }) => belongsTo(config.name))?.error.message,
+      error: spool.unreadable.find(({ belongsTo }) => belongsTo(config.name))?.error.message,
     };
   });
-  return { ok: !failure && results.every(({ error }) => !error), tables: results };
+}
+
+export async function status(operation: Operation, options: Selection): Promise<Report<TableStatus>> {
+  // The spool is read first: a capture that is loaded between the two reads is then seen twice, and not missed.
+  const spool = await operation.spool.list();
+  let failure: string | undefined;
+  const known = await readKnown(operation, 1).catch((error): undefined => {
+    failure = operation.explain(error);
+  });
+  const tables = (await statusOf(operation, options, spool, known)).map((table) => ({
+    ...table,
+    error: failure ?? table.error,
+  }));
+  return { ok: !failure && tables.every(({ error }) => !error), tables };
 }

@@ -1,8 +1,10 @@
 import type { SourceFile } from "../engines/source.ts";
 import type { Report, TableOutcome } from "../events.ts";
 import { readLoadedFiles } from "../state/files.ts";
+import { runHooks } from "../sync/hooks.ts";
 import { Job } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
+import type { Pairing } from "../sync/pairing.ts";
 import { type Chooser, withPairing } from "../sync/pairing.ts";
 import { type Differences, noDifferences, verifyTable } from "../sync/verify.ts";
 import { eachTable } from "./each.ts";
@@ -36,11 +38,16 @@ export async function verify(operation: Operation, options: VerifyOptions): Prom
       files = (await access.match(config.from ?? config.name)).filter(({ path }) => loaded.has(path));
       return files.length > 0 ? access.describeFiles(files, config, true) : undefined;
     };
-    const checked = withPairing(job, async (pairing) => ({ found: await verifyTable(pairing, repair, files) }), {
+    const compare = async (pairing: Pairing) => {
+      const found = await verifyTable(pairing, repair, files);
+      return { found, changed: found.repaired > 0 };
+    };
+    const checked = withPairing(job, compare, {
       discard: !repair,
       choose: config.files && config.mode === "incremental" ? choose : undefined,
     });
     const outcome = await checked.catch((error) => job.fail(error));
+    if (repair) await runHooks(job);
     operation.emit({ type: "end", table: config.name });
     const { table, mode, bytes, error } = job.result;
     return { table, mode, ...(outcome?.found ?? noDifferences()), bytes, error };

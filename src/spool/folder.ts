@@ -63,6 +63,18 @@ export class FolderStore implements SpoolStore {
     await rm(this.locate(REMOVED + id), { recursive: true, force: true });
   }
 
+  readNote(name: string): Promise<Buffer | undefined> {
+    return readFile(this.locate(name)).catch(unlessMissing);
+  }
+
+  async writeNote(name: string, bytes: Buffer | undefined): Promise<void> {
+    if (!bytes) return rm(this.locate(name), { force: true });
+    const draft = this.locate(`${name}.${process.pid}`);
+    await mkdir(this.root, { recursive: true, mode: 0o700 });
+    await writeFile(draft, bytes, { flush: true, mode: 0o600 });
+    await rename(draft, this.locate(name));
+  }
+
   async sweep(): Promise<void> {
     for (const name of await this.entries()) {
       const changed = name.startsWith(DRAFT) && (await stat(this.locate(name)).catch(unlessMissing))?.mtimeMs;

@@ -27,6 +27,8 @@ export interface CapturedColumn extends Column {
 export interface Manifest extends CaptureFacts {
   /** The original schema of the warehouse that it is meant for. */
   schema: string;
+  /** The name of the config file that it was taken for, if there was one. */
+  configFile?: string;
   /** The table's options at the time, less the SQL that chose its rows. */
   table: SnapshotConfig;
   /** Under their names in the source. */

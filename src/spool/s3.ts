@@ -29,9 +29,17 @@ export class S3Store implements SpoolStore {
     return objects.filter(({ key }) => key.endsWith(MARKER)).map(({ key }) => key.slice(0, -MARKER.length));
   }
 
-  async get(id: string, file: string): Promise<Buffer | undefined> {
-    const stream = await this.bucket.stream(`${id}/${file}`);
+  get(id: string, file: string): Promise<Buffer | undefined> {
+    return this.readNote(`${id}/${file}`);
+  }
+
+  async readNote(name: string): Promise<Buffer | undefined> {
+    const stream = await this.bucket.stream(name);
     return stream && buffer(stream);
+  }
+
+  writeNote(name: string, bytes: Buffer | undefined): Promise<void> {
+    return bytes ? this.bucket.put(name, bytes) : this.bucket.remove([name]);
   }
 
   async remove(id: string): Promise<void> {

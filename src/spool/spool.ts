@@ -1,6 +1,9 @@
 import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
+import type { Config } from "../config/load.ts";
 import { codeOf, KakehiError, messageOf } from "../errors.ts";
 import { PART_BYTES, type Parts } from "../formats/part.ts";
 import { fitName } from "../model/names.ts";
@@ -34,10 +37,12 @@ function idPrefix(schema: string, table: string): string {
 export class Spool {
   private readonly store: SpoolStore;
   private readonly schema: string;
+  private readonly config: Config;
 
-  constructor(store: SpoolStore, schema: string) {
+  constructor(store: SpoolStore, config: Config) {
     this.store = store;
-    this.schema = schema;
+    this.schema = config.schemas.original;
+    this.config = config;
   }
 
   /** Runs a call on the store, and words its failure. */
@@ -74,7 +79,12 @@ export class Spool {
         writes.push(write);
         await writes.at(-WRITES_AT_ONCE);
       }
-      const manifest = { ...header, schema: this.schema, parts: await Promise.all(writes) };
+      const manifest = {
+        ...header,
+        schema: this.schema,
+        configFile: this.config.file,
+        parts: await Promise.all(writes),
+      };
       await this.attempt("write", () => draft.put(MANIFEST, encodeManifest(manifest)).then(draft.commit));
       return { id, manifest };
     } catch (error) {
@@ -92,13 +102,21 @@ export class Spool {
     );
   }
 
+  /** Two configs in one folder share the default spool, and neither may load what is meant for the other's warehouse. */
+  private owns({ schema, configFile }: Manifest): boolean {
+    const { file, folder } = this.config;
+    return (
+      schema === this.schema && !(file && configFile && configFile !== file && existsSync(join(folder, configFile)))
+    );
+  }
+
   async list(): Promise<SpoolListing> {
     const listing: SpoolListing = { captures: [], unreadable: [] };
     const ids = (): Promise<string[]> => this.attempt("read", () => this.store.ids());
     for (const id of (await ids()).filter((each) => each.includes("@"))) {
       const manifest = decodeManifest(await this.attempt("read", () => this.store.get(id, MANIFEST)));
       if (manifest && "slot" in manifest) {
-        if (manifest.schema === this.schema) listing.captures.push({ id, manifest });
+        if (this.owns(manifest)) listing.captures.push({ id, manifest });
       } else if ((await ids()).includes(id)) {
         const newer = `the spooled capture ${this.store.locate(id)} has format ${manifest?.newerFormat}, from a newer kakehi.`;
         listing.unreadable.push({
@@ -124,6 +142,24 @@ export class Spool {
 
   remove(capture: SpooledCapture): Promise<void> {
     return this.attempt("clear", () => this.store.remove(capture.id));
+  }
+
+  /** What must outlast a run and cannot wait for the warehouse. Each config has its own. */
+  private noteName(topic: string): string {
+    return `.${idPrefix(this.schema, this.config.file ?? "").slice(0, -1)}.${topic}.json`;
+  }
+
+  async recall<T>(topic: string): Promise<T | undefined> {
+    return this.attempt("read", async () => {
+      const bytes = await this.store.readNote(this.noteName(topic));
+      return bytes && JSON.parse(String(bytes));
+    });
+  }
+
+  remember(topic: string, value: object | undefined): Promise<void> {
+    return this.attempt("write", () =>
+      this.store.writeNote(this.noteName(topic), value && Buffer.from(JSON.stringify(value))),
+    );
   }
 
   sweep(): Promise<void> {

@@ -3,6 +3,7 @@ import { createTableSql, type Warehouse } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import { INT64 } from "../model/types.ts";
 import { FILES } from "./files.ts";
+import { HOOKS } from "./hooks.ts";
 import { LEDGER } from "./ledger.ts";
 import { RUNS } from "./runs.ts";
 import type { Store } from "./store.ts";
@@ -15,13 +16,15 @@ const MIGRATIONS: ((store: Store) => string[])[] = [
   (store) => [
     createTableSql(store.dialect, formatTable(store), [{ name: "version", type: INT64 }]),
     `INSERT INTO ${store.dialect.relation(formatTable(store))} VALUES (0)`,
-    ...[TABLES, LEDGER, RUNS, FILES].map((table) =>
+    ...[TABLES, LEDGER, RUNS, FILES, HOOKS].map((table) =>
       createTableSql(store.dialect, table.relation(store), table.columns),
     ),
   ],
 ];
 
 export const STATE_FORMAT = MIGRATIONS.length;
+
+export const STATE_LEASE = "the state schema";
 
 /** The format of the warehouse's state: 0 where it has none. A newer one than this release knows is refused. */
 export async function readFormat(store: Store): Promise<number> {
@@ -53,6 +56,6 @@ export async function prepareState(warehouse: Warehouse, schemas: Schemas): Prom
     async (tx) => {
       for (const statement of await stepsFor({ tx, dialect, schemas })) await tx.execute(statement);
     },
-    { lease: "the state schema" },
+    { lease: STATE_LEASE },
   );
 }

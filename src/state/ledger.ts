@@ -12,6 +12,8 @@ export interface LedgerEntry {
   lagSeconds?: number;
   /** The columns that the capture had, in the types that they were loaded in. */
   columns: Column[];
+  /** For an adopted table that does not lie in the history schema: where it does. */
+  schema?: string;
 }
 
 export const LEDGER = new StateTable("snapshots", {
@@ -22,14 +24,18 @@ export const LEDGER = new StateTable("snapshots", {
   row_count: "int64",
   lag_seconds: "float64",
   columns: "json",
+  table_schema: "text",
 });
 
 export const isKept = (entry: LedgerEntry): boolean => entry.state !== "expired";
 
-/** By table, oldest slot first: the ledger of one table, or of all. */
+/** By table, oldest slot first: the ledger of one table, or that of all without each slot's columns. */
 export async function readLedgers(store: Store, table?: string): Promise<Map<string, LedgerEntry[]>> {
   const ledgers = new Map<string, LedgerEntry[]>();
-  for (const row of await LEDGER.select(store, table === undefined ? {} : { table_name: table })) {
+  const rows = await (table === undefined
+    ? LEDGER.read(store, LEDGER.sql(store) + LEDGER.where(store, {}), ["columns"])
+    : LEDGER.select(store, { table_name: table }));
+  for (const row of rows) {
     const entries = ledgers.get(row.table_name as string) ?? [];
     ledgers.set(row.table_name as string, entries);
     entries.push({
@@ -39,6 +45,7 @@ export async function readLedgers(store: Store, table?: string): Promise<Map<str
       rows: row.row_count ?? 0,
       lagSeconds: row.lag_seconds,
       columns: (row.columns ?? []) as Column[],
+      schema: row.table_schema,
     });
   }
   for (const entries of ledgers.values()) entries.sort((a, b) => (a.slot < b.slot ? -1 : 1));
@@ -67,11 +74,11 @@ function slotAmong({ dialect }: Store, slots: readonly Slot[]): string {
 }
 
 export function writeEntry(store: Store, table: string, entry: LedgerEntry): Promise<void> {
-  const { slot, state, capturedAt, rows, lagSeconds, columns } = entry;
+  const { slot, state, capturedAt, rows, lagSeconds, columns, schema } = entry;
   return LEDGER.put(
     store,
     { table_name: table, slot },
-    { state, captured_at: capturedAt, row_count: rows, lag_seconds: lagSeconds, columns },
+    { state, captured_at: capturedAt, row_count: rows, lag_seconds: lagSeconds, columns, table_schema: schema },
   );
 }
 

@@ -4,12 +4,15 @@ import type { Transaction, WarehouseDialect } from "../engines/warehouse.ts";
 import { timeMs, timeText } from "../model/clock.ts";
 import type { Relation } from "../model/names.ts";
 import { type Column, TEXT } from "../model/types.ts";
+import type { Draft } from "./draft.ts";
 
 /** A transaction on a warehouse that has kakehi's schemas. */
 export interface Store {
   tx: Transaction;
   dialect: WarehouseDialect;
   schemas: Schemas;
+  /** Set where nothing is really written, as in `plan`. */
+  draft?: Draft;
 }
 
 interface Values {
@@ -76,9 +79,15 @@ export class StateTable<F extends Fields> {
   }
 
   async select(store: Store, match: StateRow<F>, also?: string): Promise<StateRow<F>[]> {
-    const fields = Object.entries(this.fields);
+    const stored = await this.read(store, this.sql(store) + this.where(store, match, also));
+    return store.draft?.over(this.name, match, stored) ?? stored;
+  }
+
+  /** Rows with this table's columns. `from` is what follows FROM. */
+  async read(store: Store, from: string, without: (keyof F)[] = []): Promise<StateRow<F>[]> {
+    const fields = Object.entries(this.fields).filter(([name]) => !without.includes(name));
     const names = fields.map(([name]) => store.dialect.quote(name)).join(", ");
-    const rows = await store.tx.query(`SELECT ${names} FROM ${this.sql(store)}${this.where(store, match, also)}`);
+    const rows = await store.tx.query(`SELECT ${names} FROM ${from}`);
     return rows.map(
       (row) =>
         Object.fromEntries(
@@ -103,7 +112,10 @@ export class StateTable<F extends Fields> {
   }
 
   async put(store: Store, match: StateRow<F>, values: StateRow<F>): Promise<void> {
-    if ((await this.update(store, match, values)) === 0) await this.insert(store, { ...match, ...values });
+    const updated = await this.update(store, match, values);
+    if ((store.draft ? (await this.select(store, match)).length : updated) === 0)
+      await this.insert(store, { ...match, ...values });
+    store.draft?.put(this.name, match, values);
   }
 
   async delete(store: Store, match: StateRow<F>, also?: string): Promise<void> {

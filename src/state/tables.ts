@@ -17,6 +17,8 @@ export type CursorValues = Record<string, string | null>;
 interface Details {
   /** A hash of the options that decide which rows the table holds and how they are matched. */
   signature?: string;
+  /** The columns that identify a row, where there are any. */
+  key?: string[];
   /** Where the source stood at the last read. */
   position?: Position;
   /** Set where transactions were open at the last read: see `Reader.mark`. */

@@ -36,12 +36,19 @@ export function guardMode(state: TableState, config: TableConfig, fullRefresh: b
   }
 }
 
-export function guardKeyed(config: TableConfig, { key }: Shape, { label }: SourceTable): void {
+export function guardKeyed(config: TableConfig, { key }: Pick<Shape, "key">, { label }: SourceTable): void {
   const delta = config.mode === "snapshot" && config.layout === "delta";
   if (key.length > 0 || !(delta || (config.mode === "incremental" && !config.append_only && !config.files))) return;
   const problem = `${delta ? "the delta layout" : "an incremental table"} needs a key, and ${label} has no primary key among the loaded columns.`;
   const otherwise = delta ? "" : ", or `append_only: true` if rows never change, or use mode replace";
   throw new KakehiError("refused", `${problem} Set \`key\` to the columns that identify a row${otherwise}.`);
+}
+
+/** Refuses to empty `column` for a change of its type, if there is such a column. */
+export function guardReset(column: Column | undefined, why: string): void {
+  if (!column) return;
+  const fix = `Keep every value with \`columns: { ${column.name}: text }\`, or rename the table in the warehouse to load it anew.`;
+  throw new KakehiError("refused", `the type of column "${column.name}" cannot change in place, as ${why}. ${fix}`);
 }
 
 export function guardReplica({ replica }: Reader, synced: Position | undefined): void {

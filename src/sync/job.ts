@@ -1,15 +1,20 @@
 import type { TableConfig } from "../config/tables.ts";
-import { hasCode } from "../errors.ts";
+import type { MappedColumn, Scan } from "../engines/source.ts";
+import { hasCode, KakehiError } from "../errors.ts";
 import { noCounts, type RunResult, type RunStatus } from "../events.ts";
 import type { Progress } from "./feed.ts";
+import { Feed, type Opened } from "./feed.ts";
 import { Fitting } from "./fitting.ts";
 import type { Operation } from "./operation.ts";
+import type { Action, Script } from "./script.ts";
 
 export interface SyncOptions {
   /** Compare every row of an incremental table with the source, and take the source's column types. */
   fullRefresh?: boolean;
   /** Go ahead with a load or a retention change that removes more than it normally may. */
   allowShrink?: boolean;
+  /** Take over tables and dated tables that the warehouse already has. */
+  adopt?: boolean;
   /** Capture a slot again, in place of the capture that it has. */
   retake?: boolean;
   /** File the source as it stands under this past slot. Only snapshot tables run. */
@@ -42,10 +47,25 @@ export class Job<C extends TableConfig = TableConfig> {
     operation.emit({ type: "start", table: config.name, mode: config.mode });
   }
 
-  readonly progress: Progress = (rows, bytes, totalRows) => {
+  private readonly progress: Progress = (rows, bytes, totalRows) => {
     const { table, read, bytes: before } = this.result;
     this.operation.emit({ type: "progress", table, rows: read + rows, bytes: before + bytes, totalRows });
   };
+
+  /** What `plan` shows of this table. Undefined in a real run. */
+  get script(): Script | undefined {
+    return this.operation.rehearsal?.script(this.operation.leaseOf(this.config.name));
+  }
+
+  /** Says what is being done and why, for `plan`. */
+  decide(action: Action, reason: string): void {
+    const steps = this.script?.steps;
+    if (steps?.every((step) => step.reason !== reason)) steps.push({ action, reason });
+  }
+
+  feed(opened: Opened, columns: readonly MappedColumn[], filters: Scan["filters"]): Feed {
+    return new Feed(this.script?.rehearse(opened) ?? opened, columns, filters, this.progress);
+  }
 
   notify(...messages: string[]): void {
     for (const message of messages.filter((each) => !this.result.notices.includes(each))) {
@@ -62,6 +82,10 @@ export class Job<C extends TableConfig = TableConfig> {
   fail(error: unknown, status: RunStatus = hasCode(error, "locked") ? "locked" : "failed", more = ""): void {
     const text = this.operation.explain(error) + more;
     const { result } = this;
+    if (!result.error) {
+      result.error_code = error instanceof KakehiError ? error.code : undefined;
+      result.transient = hasCode(error, "unreachable", "locked") || (error instanceof KakehiError && error.transient);
+    }
     if (result.status !== "failed") result.status = status;
     if (!result.error?.includes(text)) result.error = result.error ? `${result.error}\n${text}` : text;
   }

@@ -92,7 +92,8 @@ export class Merge {
 
   private async guard(removed: number, added: number): Promise<void> {
     const { unit, job } = this.pairing;
-    if (job.options.allowShrink || removed <= 0) return;
+    // A plan does not know how many rows would go.
+    if (job.options.allowShrink || removed <= 0 || job.script) return;
     const before = await unit.count(this.table);
     guardShrink(before, removed, before - removed + added, job.config.max_shrink);
   }

@@ -4,15 +4,17 @@ import { resolve } from "node:path";
 import { Bucket } from "../aws/bucket.ts";
 import type { Config } from "../config/load.ts";
 import { openWarehouse } from "../engines/registry.ts";
-import type { TransactionOptions, Warehouse } from "../engines/warehouse.ts";
-import { messageOf } from "../errors.ts";
+import type { Transaction, TransactionOptions, Warehouse } from "../engines/warehouse.ts";
+import { KakehiError, messageOf } from "../errors.ts";
 import type { KakehiEvent } from "../events.ts";
-import { eitherSignal } from "../signals.ts";
+import { follow } from "../signals.ts";
 import { FolderStore } from "../spool/folder.ts";
 import { S3Store } from "../spool/s3.ts";
 import { Spool } from "../spool/spool.ts";
+import { readOnlyStore } from "../spool/store.ts";
 import { prepareState, readFormat } from "../state/format.ts";
 import type { Store } from "../state/store.ts";
+import type { Rehearsal } from "./rehearsal.ts";
 import { Sources } from "./sources.ts";
 import { Unit } from "./unit.ts";
 
@@ -33,6 +35,13 @@ export interface OperationOptions {
   thresholds?: Partial<Thresholds>;
 }
 
+/** What the library itself settles for an operation. */
+export interface Setting extends Omit<OperationOptions, "signal"> {
+  signals?: readonly (AbortSignal | undefined)[];
+  readOnly?: boolean;
+  rehearsal?: Rehearsal;
+}
+
 /** One call of the library. It opens what it needs when it needs it, and holds nothing once it is closed. */
 export class Operation {
   readonly id = randomUUID();
@@ -42,15 +51,31 @@ export class Operation {
   readonly thresholds: Thresholds;
   readonly sources: Sources;
   readonly spool: Spool;
-  private readonly options: OperationOptions & { readOnly?: boolean };
+  readonly rehearsal: Rehearsal | undefined;
+  private readonly options: Setting;
   private readonly closing = new AbortController();
   private opened: Promise<Warehouse> | undefined;
   private prepared: Promise<Warehouse> | undefined;
 
-  constructor(config: Config, options: OperationOptions & { readOnly?: boolean }) {
+  /** Runs `work` on an operation, which is closed afterwards. */
+  static async perform<T>(config: Config, setting: Setting, work: (operation: Operation) => Promise<T>): Promise<T> {
+    const operation = new Operation(config, setting);
+    try {
+      operation.signal.throwIfAborted();
+      return await work(operation);
+    } catch (error) {
+      if (error instanceof KakehiError) error.message = config.redact(error.message);
+      throw error;
+    } finally {
+      await operation.close();
+    }
+  }
+
+  private constructor(config: Config, options: Setting) {
     this.config = config;
     this.options = options;
-    this.signal = eitherSignal(this.closing.signal, options.signal);
+    this.rehearsal = options.rehearsal;
+    this.signal = follow(this.closing, options.signals ?? []);
     // Every open connection listens.
     setMaxListeners(0, this.signal);
     this.now = options.now ?? (() => new Date());
@@ -64,7 +89,7 @@ export class Operation {
     const store = config.spool.startsWith("s3://")
       ? new S3Store(new Bucket(config.spool, config.warehouse.region, this.signal))
       : new FolderStore(resolve(config.folder, config.spool));
-    this.spool = new Spool(store, config.schemas.original);
+    this.spool = new Spool(options.readOnly ? readOnlyStore(store) : store, config);
   }
 
   emit(event: KakehiEvent): void {
@@ -91,23 +116,32 @@ export class Operation {
       readOnly,
       signal: this.signal,
       notify: (text) => this.notify(text),
-    });
+    }).then((warehouse) => this.rehearsal?.of(warehouse, schemas) ?? warehouse);
     return this.opened;
   }
 
   /** The warehouse with its schemas and state in place. It is tried once, so an outage fails every table at once. */
   ready(): Promise<Warehouse> {
     this.prepared ??= this.warehouse().then(async (warehouse) => {
-      await prepareState(warehouse, this.config.schemas);
+      await prepareState(warehouse, this.config.schemas).catch((cause) => {
+        // Trying a table again would only meet this same failure.
+        throw cause instanceof KakehiError && cause.transient
+          ? new KakehiError("unreachable", cause.message, { cause })
+          : cause;
+      });
       return warehouse;
     });
     return this.prepared;
   }
 
+  private storeOf({ dialect }: Warehouse, tx: Transaction): Store {
+    return { tx, dialect, schemas: this.config.schemas, draft: this.rehearsal?.draft };
+  }
+
   /** A transaction for the state alone. */
   async withStore<T>(work: (store: Store) => Promise<T>): Promise<T> {
     const warehouse = await this.ready();
-    return warehouse.transaction((tx) => work({ tx, dialect: warehouse.dialect, schemas: this.config.schemas }));
+    return warehouse.transaction((tx) => work(this.storeOf(warehouse, tx)));
   }
 
   /** Reads the state without creating it. Undefined where the warehouse has none yet. */
@@ -115,7 +149,7 @@ export class Operation {
     const warehouse = await this.warehouse();
     if ((await warehouse.exists?.()) === false) return undefined;
     return warehouse.transaction(async (tx) => {
-      const store = { tx, dialect: warehouse.dialect, schemas: this.config.schemas };
+      const store = this.storeOf(warehouse, tx);
       return (await readFormat(store)) > 0 ? work(store) : undefined;
     });
   }
@@ -127,10 +161,9 @@ export class Operation {
   /** A transaction on one table, under its lease. */
   async withUnit<T>(table: string, work: (unit: Unit) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
     const warehouse = await this.ready();
-    const { schemas } = this.config;
     return warehouse.transaction(
       async (tx) => {
-        const unit = new Unit({ tx, dialect: warehouse.dialect, schemas }, table);
+        const unit = new Unit(this.storeOf(warehouse, tx), table);
         const result = await work(unit);
         await unit.dropScratch();
         return result;
@@ -139,7 +172,7 @@ export class Operation {
     );
   }
 
-  async close(): Promise<void> {
+  private async close(): Promise<void> {
     this.closing.abort();
     await Promise.all([
       this.sources.close(),

@@ -1,10 +1,13 @@
 import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
 import type { FileAccess, Reader, SourceTable } from "../engines/source.ts";
 import type { TransactionOptions } from "../engines/warehouse.ts";
+import type { Counts } from "../events.ts";
 import { addCounts } from "../events.ts";
 import type { Relation } from "../model/names.ts";
+import { markHookDue } from "../state/hooks.ts";
 import { readStates, type TableState } from "../state/tables.ts";
-import { Feed } from "./feed.ts";
+import { adoptTable } from "./adopt.ts";
+import type { Feed } from "./feed.ts";
 import { guardMode, guardReplica, namingRows } from "./guards.ts";
 import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetention } from "./horizon.ts";
 import type { Job } from "./job.ts";
@@ -52,6 +55,12 @@ export type Chooser = (
   state: TableState | undefined,
 ) => Promise<SourceTable | undefined>;
 
+/** What one transaction did. */
+export interface Outcome extends Partial<Counts> {
+  /** Readers can tell the table from what it was. */
+  changed: boolean;
+}
+
 export interface PairingOptions extends TransactionOptions {
   choose?: Chooser;
 }
@@ -68,9 +77,10 @@ async function pair<C extends MirrorConfig>(
   const [known] = await readStates(unit, config.name);
   if (known) guardMode(known, config, options.fullRefresh);
   const target = known?.loading ? loadingTable(unit) : unit.object("original");
-  const state = await confirmed(unit, target, known);
+  let state = await confirmed(unit, target, known);
   const table = await (choose ? choose(unit, source.files as FileAccess, state) : endpoint.describe(config));
   if (!table) return undefined;
+  if (!state && options.adopt) state = await adoptTable(job, unit, table);
   const rewriting = config.mode === "replace" || options.fullRefresh === true;
   const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
   unit.placement = placementOf(config, shape, table);
@@ -82,7 +92,7 @@ async function pair<C extends MirrorConfig>(
     : [config.where, dated && withinRetention(sourceOperand(source.dialect, dated), horizon)];
   const retained = dated && withinRetention(storedOperand(dialect, dated), horizon);
   const reader = await source.open([table]);
-  const feed = new Feed({ table, reader, dialect: source.dialect }, shape.columns, filters, job.progress);
+  const feed = job.feed({ table, reader, dialect: source.dialect }, shape.columns, filters);
   return { job, unit, target, state, archive: known?.archive, shape, reader, feed, retained, now };
 }
 
@@ -90,7 +100,7 @@ async function pair<C extends MirrorConfig>(
  * Runs one transaction on a table and its source, again where that may help, and adds what it counted to the job.
  * The source is read only once the lease is held, so that an older read can never be written over a newer one.
  */
-export async function withPairing<C extends MirrorConfig, T extends object>(
+export async function withPairing<C extends MirrorConfig, T extends Outcome>(
   job: Job<C>,
   work: (pairing: Pairing<C>) => Promise<T>,
   { choose, ...options }: PairingOptions = {},
@@ -105,7 +115,9 @@ export async function withPairing<C extends MirrorConfig, T extends object>(
       if (!pairing) return undefined;
       try {
         if (!job.options.fullRefresh) guardReplica(pairing.reader, pairing.state?.position);
-        return { outcome: await namingRows(pairing.shape, () => work(pairing)), pairing };
+        const outcome = await namingRows(pairing.shape, () => work(pairing));
+        if (outcome.changed && config.after) await markHookDue(unit, config.name, pairing.now);
+        return { outcome, pairing };
       } finally {
         await pairing.reader.close();
       }
@@ -113,6 +125,7 @@ export async function withPairing<C extends MirrorConfig, T extends object>(
     return fitting.until(() => operation.withUnit(config.name, attempt, options));
   });
   addCounts(job.result, { ...done?.outcome, ...done?.pairing.feed.received });
+  if (done?.outcome.changed) job.changed();
   job.notify(...(done?.pairing.shape.notices ?? []));
   return done?.outcome;
 }
@@ -124,6 +137,7 @@ export function syncedState({ job, shape, reader, archive, now }: Pairing, rows:
     name,
     mode,
     columns: shape.stored,
+    key: shape.key.map((column) => column.name),
     rows,
     syncedAt: now,
     reconciledAt: now,

@@ -8,7 +8,11 @@ import type { Shape } from "./shape.ts";
  * Rows are spread by their key, which is even and keeps a merge's join on each node. The first column of a longer
  * key may have few values, so such a table is left to the warehouse. They are sorted by what queries filter on.
  */
-export function placementOf(config: TableConfig, { columns, key }: Shape, table: SourceTable): Placement {
+export function placementOf(
+  config: TableConfig,
+  { columns, key }: Pick<Shape, "columns" | "key">,
+  table: SourceTable,
+): Placement {
   const named = (option: string, names: readonly string[]): MappedColumn[] =>
     names.map((name) => columnFor(option, name, columns, table));
   const usable = (some: readonly MappedColumn[]): string[] =>

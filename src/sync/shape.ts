@@ -3,7 +3,7 @@ import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import { fitName, looseName } from "../model/names.ts";
-import { type Column, type ColumnType, commonType, formatType, sameType, TEXT } from "../model/types.ts";
+import { type Column, type ColumnType, commonType, formatType, isInteger, sameType, TEXT } from "../model/types.ts";
 import type { StoredColumn } from "../state/tables.ts";
 import type { Fitting } from "./fitting.ts";
 import { keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
@@ -29,6 +29,14 @@ export interface Shape {
 
 export const isReshaped = ({ added, widened, reset }: Shape): boolean =>
   added.length + widened.length + reset.length > 0;
+
+/** Whether the only changes are longer texts and larger integers, under which every stored value prints as it did. */
+export const onlyRoomier = ({ added, widened, reset }: Shape): boolean =>
+  added.length + reset.length === 0 &&
+  widened.every(
+    ({ type, was }) =>
+      [type, was].every(isInteger) || [type, was].every(({ kind, native }) => kind === "text" && !native),
+  );
 
 export interface ShapeInput {
   config: TableConfig;
@@ -126,7 +134,7 @@ export function planShape(input: ShapeInput): Shape {
     let earlier = before?.earlier;
     if (!before) {
       shape.added.push({ name, type });
-      if (input.stored) shape.notices.push(`added column "${name}" (${formatType(type)}).`);
+      if (input.stored) shape.notices.push(`column "${name}" is added, as ${formatType(type)}.`);
     } else if (!sameType(before.type, type)) {
       const wider = widerType(before.type, type, dialect);
       const keeps =
@@ -135,7 +143,7 @@ export function planShape(input: ShapeInput): Shape {
         (wider && !wider.fitted && sameType(wider, type)) ||
         (type.kind === "text" && !type.native);
       (keeps ? shape.widened : shape.reset).push({ name, type, was: before.type });
-      shape.notices.push(`changed column "${name}" from ${formatType(before.type)} to ${formatType(type)}.`);
+      shape.notices.push(`column "${name}" changes from ${formatType(before.type)} to ${formatType(type)}.`);
       earlier = [...(earlier ?? []), before.type];
     }
     shape.columns.push({ name, type, from: column.from, inferred: column.inferred });

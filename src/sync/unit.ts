@@ -13,6 +13,14 @@ export interface Staged {
   rows: number;
 }
 
+export function notOurs(relation: Relation): KakehiError {
+  return new KakehiError(
+    "refused",
+    `${relationLabel(relation)} already exists, and kakehi did not make it for this table, so it is left alone. ` +
+      "Take it over with `kakehi run --adopt`, or give the table another name in the config (with `from:` naming the source table).",
+  );
+}
+
 /**
  * A unit of work: one transaction on one table, under that table's lease. Its staging tables are made and dropped
  * inside the transaction, so that no crash can leave one behind.
@@ -21,15 +29,17 @@ export class Unit implements Store {
   readonly tx: Transaction;
   readonly dialect: WarehouseDialect;
   readonly schemas: Schemas;
+  readonly draft: Store["draft"];
   readonly table: string;
   /** For the tables made from here on, staging too, so that a join between them stays on each node. */
   placement: Placement = {};
   private readonly scratch: string[] = [];
 
-  constructor({ tx, dialect, schemas }: Store, table: string) {
+  constructor({ tx, dialect, schemas, draft }: Store, table: string) {
     this.tx = tx;
     this.dialect = dialect;
     this.schemas = schemas;
+    this.draft = draft;
     this.table = table;
   }
 
@@ -59,11 +69,7 @@ export class Unit implements Store {
   /** Refuses a name that something which kakehi did not make has taken. */
   async claim(relation: Relation): Promise<void> {
     if (!(await this.tx.columnsOf(relation))) return;
-    throw new KakehiError(
-      "refused",
-      `${relationLabel(relation)} already exists, and kakehi did not make it for this table, so it is left alone. ` +
-        "Rename or drop it, or give the table another name in the config (with `from:` naming the source table).",
-    );
+    throw notOurs(relation);
   }
 
   async create(relation: Relation, columns: readonly Column[]): Promise<void> {

@@ -35,9 +35,10 @@ CREATE SCHEMA "kakehi_staging";
 CREATE TABLE "kakehi_state"."format" ("version" BIGINT);
 INSERT INTO "kakehi_state"."format" VALUES (0);
 CREATE TABLE "kakehi_state"."tables" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "mode" VARCHAR(65535), "row_count" BIGINT, "synced_at" TIMESTAMPTZ, "reconciled_at" TIMESTAMPTZ, "cursor_values" VARCHAR(65535), "columns" VARCHAR(65535), "details" VARCHAR(65535));
-CREATE TABLE "kakehi_state"."snapshots" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "slot" VARCHAR(65535), "state" VARCHAR(65535), "captured_at" TIMESTAMPTZ, "row_count" BIGINT, "lag_seconds" DOUBLE PRECISION, "columns" VARCHAR(65535));
-CREATE TABLE "kakehi_state"."runs" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "started_at" TIMESTAMPTZ, "status" VARCHAR(65535), "seconds" DOUBLE PRECISION, "rows_read" BIGINT, "inserted" BIGINT, "updated" BIGINT, "deleted" BIGINT, "cursor_missed" BIGINT, "bytes" BIGINT, "error" VARCHAR(65535));
+CREATE TABLE "kakehi_state"."snapshots" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "slot" VARCHAR(65535), "state" VARCHAR(65535), "captured_at" TIMESTAMPTZ, "row_count" BIGINT, "lag_seconds" DOUBLE PRECISION, "columns" VARCHAR(65535), "table_schema" VARCHAR(65535));
+CREATE TABLE "kakehi_state"."runs" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "started_at" TIMESTAMPTZ, "status" VARCHAR(65535), "seconds" DOUBLE PRECISION, "rows_read" BIGINT, "inserted" BIGINT, "updated" BIGINT, "deleted" BIGINT, "cursor_missed" BIGINT, "bytes" BIGINT, "row_count" BIGINT, "error" VARCHAR(65535));
 CREATE TABLE "kakehi_state"."files" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "path" VARCHAR(65535), "version" VARCHAR(65535), "sha256" VARCHAR(65535), "seen_at" TIMESTAMPTZ);
+CREATE TABLE "kakehi_state"."hooks" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "due_at" TIMESTAMPTZ);
 UPDATE "kakehi_state"."format" SET version = 1;
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
@@ -62,10 +63,11 @@ COPY "original"."orders" ("id", "status", "amount", "updated_at")
   FROM 's3://kakehi-test/loads//kakehi-loads/…/…/manifest.json' IAM_ROLE default
   MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;
 SELECT pg_last_copy_count();
-UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
-INSERT INTO "kakehi_state"."tables" ("schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details") VALUES ('original', 'orders', 'incremental', CAST('2' AS BIGINT), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), '{"updated_at":"2026-02-01 00:00:00+00"}', '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', '{"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}');
+UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+INSERT INTO "kakehi_state"."tables" ("schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details") VALUES ('original', 'orders', 'incremental', CAST('2' AS BIGINT), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), '{"updated_at":"2026-02-01 00:00:00+00"}', '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', '{"key":["id"],"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
 BEGIN;
+SELECT table_name, row_count FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original');
 COMMIT;

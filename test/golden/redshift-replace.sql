@@ -7,6 +7,6 @@ COPY "original"."copy" ("id", "status", "amount", "updated_at")
   FROM 's3://kakehi-test/loads//kakehi-loads/…/…/manifest.json' IAM_ROLE default
   MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;
 SELECT pg_last_copy_count();
-UPDATE "kakehi_state"."tables" SET "mode" = 'replace', "row_count" = CAST('3' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = NULL, "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"position":{"system":"…","offset":"…"}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'copy');
+UPDATE "kakehi_state"."tables" SET "mode" = 'replace', "row_count" = CAST('3' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = NULL, "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…"}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'copy');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;

@@ -5,7 +5,7 @@ import { providePython } from "../support/programs.ts";
 import { Refusal } from "./tokens.ts";
 
 /** sqlglot has no grammar for these statements, so only the stand-in's rules check them. */
-const UNKNOWN_TO_SQLGLOT = /^(LOCK|VACUUM) | OWNER TO /;
+const UNKNOWN_TO_SQLGLOT = /^(LOCK|VACUUM) | OWNER TO |^BEGIN READ ONLY$/;
 
 /** Has sqlglot, a parser written by others, read each new shape of statement. Undefined where it cannot be had. */
 export function startChecker() {

@@ -128,7 +128,7 @@ CREATE VIEW redshift.svv_tables AS
     CASE relkind WHEN 'r' THEN 'BASE TABLE' ELSE 'VIEW' END AS table_type FROM standin.relations;
 CREATE VIEW redshift.svv_redshift_columns AS
   SELECT current_database() AS database_name, schema AS schema_name, relname AS table_name, standin.name(attname) AS column_name,
-    attnum AS ordinal_position, CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END AS is_nullable, col_description(oid, attnum) AS remarks,
+    attnum AS ordinal_position, CASE WHEN attnotnull THEN 'NO' ELSE 'YES' END AS is_nullable, CASE WHEN atthasdef THEN 'default' END AS column_default, col_description(oid, attnum) AS remarks,
     replace(regexp_replace(format_type(atttypid, atttypmod), 'standin.varchar_(\d+)', 'character varying(\1)'), 'bytea', 'binary varying(1024000)') AS data_type,
     coalesce(attname = distkey, false) AS distkey, coalesce(array_position(sortkey, attname::text), 0) AS sortkey
   FROM standin.relations JOIN pg_attribute ON attrelid = oid AND attnum > 0 AND NOT attisdropped LEFT JOIN standin.layouts ON relation = oid;

@@ -123,3 +123,9 @@ export function describePairs(title, body, only) {
     }
   }
 }
+
+/** For what happens in the warehouse alone, whatever the source. */
+export const EVERY_WAREHOUSE = { sources: [SOURCES.postgres] };
+
+/** The pair that needs no server. */
+export const LOCAL = { source: SOURCES.sqlite, warehouse: WAREHOUSES.duckdb };

@@ -76,6 +76,15 @@ export async function createProject(engines, tables, setUp) {
         )
       ).flat(),
 
+    /** Serves on a free port until the test ends. `events` gathers what it reports. */
+    async serve(options) {
+      const events = [];
+      const service = await call("serve", { port: 0, onEvent: (event) => events.push(event), ...options });
+      onTestFinished(service.close);
+      const results = () => events.flatMap(({ result }) => (result ? [{ ...result }] : []));
+      return { ...service, events, results, get: (path, init) => fetch(service.url + path, init) };
+    },
+
     /** Writes the config to kakehi.yaml and starts the command on it. */
     start(...args) {
       writeFileSync(join(folder, "kakehi.yaml"), stringify(config));

@@ -1,9 +1,11 @@
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { chownSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { createServer as createHttpServer } from "node:http";
 import { connect, createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
+import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
 import pg from "pg";
 import { isRoot } from "./programs.ts";
@@ -118,4 +120,16 @@ export async function startProxy(target, onData) {
     server.close();
   };
   return { port: await listening(server), close, connections: () => sockets.size / 2 };
+}
+
+/** A webhook on loopback. It keeps the texts that it takes, and `answer` is its status, or "hang". */
+export async function startWebhook() {
+  const hook = { texts: [], answer: 200 };
+  const server = createHttpServer(async (request, response) => {
+    const { text } = await json(request);
+    if (hook.answer === 200) hook.texts.push(text);
+    if (hook.answer !== "hang") response.writeHead(hook.answer).end();
+  });
+  const url = `http://127.0.0.1:${await listening(server)}/services/token-of-the-hook`;
+  return Object.assign(hook, { url, close: () => server.close().closeAllConnections() });
 }

@@ -1,7 +1,8 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { loadConfig } from "../../src/config/load.ts";
+import { loadConfig, resolveConfig } from "../../src/config/load.ts";
+import { configJsonSchema } from "../../src/config/problems.ts";
 import { tempFolder } from "../support/project.ts";
 
 const variable = (name) => `\${${name}}`;
@@ -75,4 +76,17 @@ test.each([
   "sources: { a: { url: 'sqlite:x', max_connections: 'postgres://u:hunter22@h/d' } }\ntables: {}",
 ])("the error for %j shows no password", (text) => {
   expect(() => load(text)).toThrow(/^(?!.*hunter22)kakehi.yaml/s);
+});
+
+test("the JSON Schema in the package is that of the config", async () => {
+  await expect(`${JSON.stringify(configJsonSchema(), null, 2)}\n`).toMatchFileSnapshot("../../schema.json");
+});
+
+test.each([
+  [{ defaults: { schedule: "*/15 * * *" } }, /defaults.schedule: expected a cron such as/],
+  [{ defaults: { schedule: "0 0 30 2 *" } }, /defaults.schedule: expected a cron such as/],
+  [{ tables: { t: { mode: "snapshot", schedule: "0 * * * *" } } }, /does not take "schedule"/],
+  [{ alerts: { webhook: "hooks.example/s3cret" } }, /^(?!.*s3cret).*alerts.webhook: expected an https/],
+])("%j is refused", (more, message) => {
+  expect(() => resolveConfig({ sources: { main: "sqlite:a.db" }, tables: {}, ...more }, ".")).toThrow(message);
 });

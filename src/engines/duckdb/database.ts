@@ -7,6 +7,8 @@ import { KakehiError, messageOf } from "../../errors.ts";
 /** Left to itself DuckDB caches up to 80% of the machine's memory. Work that needs more than this gets it. */
 const MEMORY_LIMIT_MB = 512;
 
+export const IN_MEMORY = ":memory:";
+
 /** The files that this process has open, by real path. A second instance on one file would lose commits. */
 const databases = new Map<string, Database>();
 
@@ -45,7 +47,7 @@ export class Database {
   private async create(): Promise<DuckDBInstance> {
     if (!this.readOnly) mkdirSync(dirname(this.path), { recursive: true });
     const instance = await DuckDBInstance.create(this.path, {
-      access_mode: this.readOnly ? "READ_ONLY" : "READ_WRITE",
+      access_mode: this.readOnly && this.path !== IN_MEMORY ? "READ_ONLY" : "READ_WRITE",
       autoinstall_known_extensions: "false",
       enable_external_file_cache: "false",
       memory_limit: `${this.memoryMb}MB`,

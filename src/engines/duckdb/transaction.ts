@@ -5,7 +5,17 @@ import type { Parts } from "../../formats/part.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Column } from "../../model/types.ts";
 import { quoteName, quoteText } from "../dialect.ts";
-import { type ColumnChange, createTableSql, type Row, type Transaction, type WarehouseDialect } from "../warehouse.ts";
+import {
+  type ColumnChange,
+  createTableSql,
+  type DeclaredColumn,
+  declaredColumns,
+  type Instead,
+  isRead,
+  type Row,
+  type Transaction,
+  type WarehouseDialect,
+} from "../warehouse.ts";
 import type { Database } from "./database.ts";
 import { readParquetSql } from "./dialect.ts";
 import { loadThroughParquet } from "./load.ts";
@@ -31,6 +41,8 @@ export async function attempt<T>(database: Database, signal: AbortSignal, call: 
 }
 
 export class DuckDbTransaction implements Transaction {
+  /** While this is set, it is given the statements that would write. */
+  instead: Instead | undefined;
   private readonly database: Database;
   private readonly connection: DuckDBConnection;
   private readonly dialect: WarehouseDialect;
@@ -43,18 +55,21 @@ export class DuckDbTransaction implements Transaction {
     this.signal = signal;
   }
 
-  private run(sql: string): Promise<DuckDBMaterializedResult> {
+  private async run(sql: string): Promise<DuckDBMaterializedResult | undefined> {
+    if (this.instead && !isRead(sql)) return void this.instead(sql);
     return attempt(this.database, this.signal, () => this.connection.run(sql));
   }
 
   async execute(sql: string): Promise<number> {
     const result = await this.run(sql);
+    if (!result) return 0;
     // CREATE TABLE AS gives its count as a row.
     return result.rowsChanged || (result.rowCount === 1 ? Number(result.getChunk(0).getColumnValues(0)[0]) : 0);
   }
 
   async query(sql: string): Promise<Row[]> {
     const result = await this.run(sql);
+    if (!result) return [];
     const chunks = Array.from({ length: result.chunkCount }, (_, index) => result.getChunk(index).getRows());
     return chunks.flat().map((row) => row.map((value) => (value === null ? null : String(value))));
   }
@@ -97,6 +112,13 @@ export class DuckDbTransaction implements Transaction {
     return (await this.query(`SELECT name FROM pragma_table_info(${table})`)).flat() as string[];
   }
 
+  async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
+    const info = `pragma_table_info(${quoteText(this.dialect.relation(table))})`;
+    return declaredColumns(
+      await this.query(`SELECT name, type, CAST("notnull" AND dflt_value IS NULL AS INTEGER) FROM ${info}`),
+    );
+  }
+
   /** DuckDB keeps no record of what a view reads, so this looks for the table's name in each view's SQL. */
   async viewsOn(relation: Relation): Promise<Relation[]> {
     const name = relation.name.replaceAll('"', '""').replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
@@ -107,14 +129,11 @@ export class DuckDbTransaction implements Transaction {
     return rows.map(([schema, view]) => ({ schema, name: view }) as Relation);
   }
 
-  load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
+  async load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
     const names = columns.map(({ name }) => quoteName(name)).join(", ");
-    return loadThroughParquet(this.database.scratch, columns, parts, (path) =>
-      this.run(
-        `INSERT INTO ${this.dialect.relation(relation)} (${names})
-         SELECT * FROM ${readParquetSql(path)}`,
-      ),
-    );
+    const insert = (path: string): Promise<unknown> =>
+      this.run(`INSERT INTO ${this.dialect.relation(relation)} (${names}) SELECT * FROM ${readParquetSql(path)}`);
+    await (this.instead ? insert("….parquet") : loadThroughParquet(this.database.scratch, columns, parts, insert));
   }
 
   async purge(relation: Relation, filter?: string): Promise<number> {

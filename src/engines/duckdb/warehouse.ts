@@ -3,6 +3,7 @@ import { basename, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DuckDBDecimalValue, DuckDBTypeId, type DuckDBValue, StatementType } from "@duckdb/node-api";
 import { pathIn } from "../../config/urls.ts";
+import { whyUnwritable } from "../../disk.ts";
 import { KakehiError } from "../../errors.ts";
 import { DECODERS } from "../../formats/decode.ts";
 import { durationMs } from "../../model/durations.ts";
@@ -17,7 +18,7 @@ import {
   type WarehouseDialect,
   type WarehouseOptions,
 } from "../warehouse.ts";
-import { Database, realPath } from "./database.ts";
+import { Database, IN_MEMORY, realPath } from "./database.ts";
 import { duckDbDialect } from "./dialect.ts";
 import { attempt, DuckDbTransaction } from "./transaction.ts";
 
@@ -60,8 +61,15 @@ export class DuckDbWarehouse implements Warehouse {
     return existsSync(this.path);
   }
 
+  async obstacles(): Promise<string[]> {
+    const problem = whyUnwritable(this.path);
+    return problem ? [`cannot write ${this.path}: ${problem}. Check the path in \`warehouse\`, and its owner.`] : [];
+  }
+
   private open(): Promise<Database> {
-    this.database ??= Database.open(this.path, { ...this.options, waitMs: this.waitMs });
+    // A file that is not there yet reads as an empty database.
+    const path = this.options.readOnly && !existsSync(this.path) ? IN_MEMORY : this.path;
+    this.database ??= Database.open(path, { ...this.options, waitMs: this.waitMs });
     return this.database;
   }
 
@@ -85,8 +93,10 @@ export class DuckDbWarehouse implements Warehouse {
       if (options.lease) await this.takeLease(database, this.dialect.fold(options.lease), signal);
       lease = options.lease && this.dialect.fold(options.lease);
       signal.addEventListener("abort", interrupt);
-      await transaction.alter("BEGIN");
+      await transaction.alter(options.instead ? "BEGIN TRANSACTION READ ONLY" : "BEGIN");
+      transaction.instead = options.instead;
       const result = await work(transaction);
+      transaction.instead = undefined;
       await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
       database.recycle(connection);
       return result;

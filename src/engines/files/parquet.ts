@@ -4,24 +4,10 @@ import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { messageOf } from "../../errors.ts";
 import { FileProblem, type Records } from "../../formats/tabular/cells.ts";
 import { csvRecords } from "../../formats/tabular/csv.ts";
-import { type Column, type ColumnType, parseType, TEXT } from "../../model/types.ts";
+import { type Column, type ColumnType, holderOf } from "../../model/types.ts";
 import { quoteName, quoteText } from "../dialect.ts";
 import { hashing, readParquetSql } from "../duckdb/dialect.ts";
 import type { Scratch } from "./store.ts";
-
-/** The types that `parseType` does not know by DuckDB's name for them. */
-const TYPES: Record<string, string> = {
-  TINYINT: "smallint",
-  UTINYINT: "smallint",
-  USMALLINT: "integer",
-  UINTEGER: "bigint",
-  UBIGINT: "decimal(20,0)",
-  FLOAT: "real",
-  TIMESTAMP_S: "timestamp",
-  TIMESTAMP_MS: "timestamp",
-  TIMESTAMP_NS: "timestamp",
-  TIME_NS: "time",
-};
 
 const NESTED = /\]$|^(STRUCT|MAP|UNION|VARIANT)/;
 
@@ -53,8 +39,7 @@ export async function openParquet(path: string, scratch: Scratch): Promise<{ col
   const described = await withDuckDb(
     async (connection) => (await connection.runAndReadAll(`DESCRIBE FROM ${from}`)).getRows() as string[][],
   );
-  const typeOf = (declared: string): ColumnType =>
-    NESTED.test(declared) ? { kind: "json" } : (parseType(TYPES[declared] ?? declared) ?? TEXT);
+  const typeOf = (declared: string): ColumnType => (NESTED.test(declared) ? { kind: "json" } : holderOf(declared));
   const values = described.map(([name = "", declared = ""]) => {
     const type = typeOf(declared);
     if (NESTED.test(declared)) return `to_json(${quoteName(name)})`;

@@ -33,7 +33,7 @@ export function tlsFor(
   folder: string,
 ): { tls: ConnectionOptions | false; verifiedName?: string } {
   const options = { ...fromUrl(parameters), ...given };
-  const local = /^(\/|localhost$|127\.[\d.]+$|::1$)/.test(host);
+  const local = host.startsWith("/") || isLoopback(host);
   const mode = options.mode ?? (local && !given && !options.ca && !options.cert ? "disable" : "verify-full");
   if (mode === "disable") return { tls: false };
   const [ca, cert, key] = (["ca", "cert", "key"] as const).map(
@@ -53,3 +53,5 @@ export function tlsFor(
   };
   return { tls, verifiedName: mode === "verify-full" ? name : undefined };
 }
+
+export const isLoopback = (host: string): boolean => /^(localhost|127(\.\d+){3}|::1)$/i.test(host);

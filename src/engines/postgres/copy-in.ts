@@ -63,6 +63,7 @@ export async function copyIn(
   }
   const names = columns.map(({ name }) => quoteName(name)).join(", ");
   const sql = `COPY ${table} (${names}) FROM STDIN (FORMAT binary${freeze ? ", FREEZE" : ""})`;
+  if (session.instead) return session.instead(sql);
   const source = chunks()[Symbol.asyncIterator]();
   try {
     await pipeline({ [Symbol.asyncIterator]: () => source }, session.client.query(copyFrom(sql)));

@@ -1,7 +1,7 @@
 import type pg from "pg";
 import type { Role } from "../../config/urls.ts";
 import { CONNECT_TIMEOUT_MS } from "../network/route.ts";
-import type { Row } from "../warehouse.ts";
+import { type Instead, isRead, type Row } from "../warehouse.ts";
 import { statementError } from "./errors.ts";
 
 export type Result = pg.QueryArrayResult<Row>;
@@ -9,6 +9,8 @@ export type Result = pg.QueryArrayResult<Row>;
 /** One connection, checked out of a pool. */
 export class Session {
   readonly client: pg.PoolClient;
+  /** While this is set, it is given the statements that would write. */
+  instead: Instead | undefined;
   private readonly role: Role;
   private readonly signal: AbortSignal;
   private broken = false;
@@ -35,6 +37,10 @@ export class Session {
 
   /** Sends statements in one round trip. With `single`, the server refuses more than one. */
   async batch(sql: string, single = false): Promise<Result[]> {
+    if (this.instead && !isRead(sql)) {
+      this.instead(sql);
+      return [];
+    }
     try {
       const query = { text: sql, rowMode: "array" as const, queryMode: single ? "extended" : undefined };
       return [await this.client.query<Row>(query)].flat();
@@ -69,6 +75,7 @@ export class Session {
   async release(rollback: boolean): Promise<void> {
     if (this.released) return;
     this.released = true;
+    this.instead = undefined;
     if (rollback && !this.broken) await this.batch("ROLLBACK").catch(this.destroy);
     this.signal.removeEventListener("abort", this.destroy);
     this.client.release(this.broken);

@@ -9,6 +9,8 @@ import {
   type ColumnChange,
   type CreateOptions,
   createTableSql,
+  type DeclaredColumn,
+  declaredColumns,
   type LoadOptions,
   type Row,
   type Transaction,
@@ -97,6 +99,17 @@ export class PostgresTransaction implements Transaction {
     return rows.length > 0 ? rows.flat().filter((name) => name !== null) : undefined;
   }
 
+  async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
+    // An array is spelled as `ColumnType.native` spells it.
+    return declaredColumns(
+      await this.query(
+        `SELECT attname, CASE WHEN t.typcategory = 'A' THEN substr(t.typname, 2) || '[]' ELSE format_type(atttypid, atttypmod) END,
+           (attnotnull AND NOT atthasdef AND attidentity = '')::integer
+         FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = ${oidOf(table)} AND attnum > 0 ORDER BY attnum`,
+      ),
+    );
+  }
+
   async viewsOn(relation: Relation): Promise<Relation[]> {
     const rows = await this.query(
       `SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
@@ -132,7 +145,8 @@ export class PostgresTransaction implements Transaction {
 
   async retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
     const clauses = changes.map(
-      ({ name, type, using }) => `ALTER ${quoteName(name)} TYPE ${typeName(type)} USING ${using}`,
+      ({ name, type, using, optional }) =>
+        `ALTER ${quoteName(name)} TYPE ${typeName(type)} USING ${using}${optional ? `, ALTER ${quoteName(name)} DROP NOT NULL` : ""}`,
     );
     // With the table locked first, no view can be added between the look at the catalog and the change.
     await this.alter(`LOCK ${qualified(relation)}`);

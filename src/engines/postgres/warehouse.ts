@@ -5,6 +5,7 @@ import { eitherSignal } from "../../signals.ts";
 import { quoteText } from "../dialect.ts";
 import type { QueryResult, Transaction, TransactionOptions, Warehouse, WarehouseOptions } from "../warehouse.ts";
 import { PINNED_SETTINGS, qualified, warehouseDialect } from "./dialect.ts";
+import { missingGrants } from "./grants.ts";
 import { Pool } from "./pool.ts";
 import { readResult } from "./results.ts";
 import type { Session } from "./session.ts";
@@ -34,8 +35,10 @@ export class PostgresWarehouse implements Warehouse {
     let committed = false;
     try {
       await this.begin(session, options.lease);
+      if (options.instead) await session.batch("SET TRANSACTION READ ONLY");
+      session.instead = options.instead;
       const result = await work(new PostgresTransaction(session, this.lockWaitMs));
-      if (!options.discard) committed = (await session.batch("COMMIT")).length > 0;
+      if (!options.discard && !options.instead) committed = (await session.batch("COMMIT")).length > 0;
       return result;
     } finally {
       await session.release(!committed);
@@ -63,6 +66,10 @@ export class PostgresWarehouse implements Warehouse {
       const message = `another run has held ${lease} for ${seconds} s. Run again when it has finished.`;
       throw new KakehiError("locked", message, { cause });
     });
+  }
+
+  obstacles(): Promise<string[]> {
+    return this.pool.use((session) => missingGrants(session, Object.values(this.options.schemas), quoteText));
   }
 
   read(sql: string): Promise<QueryResult> {

@@ -70,6 +70,7 @@ export class Loader {
   ): Promise<void> {
     const id = randomBytes(8).toString("hex");
     const files: Upload = { folder: `${this.folderOf(lease)}/${id}`, nullText: `null-${id}`, columns, keys: [] };
+    if (session.instead) return session.instead(this.copySql(relation, files));
     try {
       const sent = await upload(this.bucket, files, parts);
       if (sent === 0) return;

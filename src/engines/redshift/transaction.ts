@@ -5,7 +5,15 @@ import type { Column } from "../../model/types.ts";
 import { whereClause } from "../dialect.ts";
 import { serverError } from "../postgres/errors.ts";
 import type { Session } from "../postgres/session.ts";
-import { type ColumnChange, type CreateOptions, createTableSql, type Row, type Transaction } from "../warehouse.ts";
+import {
+  type ColumnChange,
+  type CreateOptions,
+  createTableSql,
+  type DeclaredColumn,
+  declaredColumns,
+  type Row,
+  type Transaction,
+} from "../warehouse.ts";
 import { boundViews, classOf, lateViews, named, saveExtras } from "./catalog.ts";
 import { dialect, fold, qualified, text } from "./dialect.ts";
 import type { Loader } from "./loader.ts";
@@ -82,6 +90,15 @@ export class RedshiftTransaction implements Transaction {
     if ((await this.query(`SELECT 1 FROM ${classOf(relation)}`)).length === 0) return undefined;
     return this.session.column(
       `SELECT column_name FROM svv_columns WHERE ${named(relation, "table_schema", "table_name")} ORDER BY ordinal_position`,
+    );
+  }
+
+  async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
+    return declaredColumns(
+      await this.query(
+        `SELECT column_name, data_type, CASE WHEN is_nullable = 'NO' AND column_default IS NULL THEN 1 ELSE 0 END FROM svv_redshift_columns
+         WHERE database_name = current_database() AND ${named(table, "schema_name", "table_name")} ORDER BY ordinal_position`,
+      ),
     );
   }
 

@@ -2,10 +2,11 @@ import pLimit from "p-limit";
 import { durationMs } from "../../model/durations.ts";
 import type { Relation } from "../../model/names.ts";
 import { eitherSignal } from "../../signals.ts";
+import { missingGrants } from "../postgres/grants.ts";
 import { Pool } from "../postgres/pool.ts";
 import { readResult } from "../postgres/results.ts";
 import type { Placement, QueryResult, TransactionOptions, Warehouse, WarehouseOptions } from "../warehouse.ts";
-import { dialect, fold, qualified, SETTINGS } from "./dialect.ts";
+import { dialect, fold, qualified, SETTINGS, text } from "./dialect.ts";
 import { type Lease, Leases } from "./leases.ts";
 import { Loader } from "./loader.ts";
 import { deepCopy, hasDependents } from "./rebuild.ts";
@@ -78,9 +79,10 @@ export class RedshiftWarehouse implements Warehouse {
           notify,
         );
       if (lease?.inherited) await this.loader.sweep(lease.name);
-      await session.batch("BEGIN");
+      await session.batch(options.instead ? "BEGIN READ ONLY" : "BEGIN");
+      session.instead = options.instead;
       const result = await work(new RedshiftTransaction(session, this.loader, lease?.name ?? ""));
-      if (options.discard) return result;
+      if (options.discard || options.instead) return result;
       if (lease) await this.leases.endWithin(session, lease);
       await session.batch("COMMIT");
       committed = true;
@@ -89,6 +91,10 @@ export class RedshiftWarehouse implements Warehouse {
       await session.release(!committed);
       if (lease) await this.leases.release(lease, committed);
     }
+  }
+
+  obstacles(): Promise<string[]> {
+    return this.pool.use((session) => missingGrants(session, Object.values(this.options.schemas).map(fold), text));
   }
 
   async warnings(): Promise<string[]> {

@@ -1,5 +1,6 @@
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import { createRequire } from "node:module";
+import { dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { Document, isMap, type Pair, type Scalar, visit, type YAMLMap } from "yaml";
 import { DEFAULT_WAREHOUSE, dotEnvIn, resolveConfig } from "../../config/load.ts";
 import { passwordsIn } from "../../config/secrets.ts";
@@ -77,13 +78,28 @@ async function inspect(
   return { proposals, skipped };
 }
 
+/** The package's JSON Schema: by a relative path where kakehi is installed in the project, which then holds anywhere. */
+function schemaPath(folder: string): string {
+  const path = createRequire(import.meta.url).resolve("kakehi/schema.json");
+  const project = path.split(`${sep}node_modules${sep}`)[0] as string;
+  return (folder + sep).startsWith(project + sep) ? relative(folder, path) : path;
+}
+
 function configText(
+  folder: string,
   source: string,
   warehouse: string,
   proposals: readonly Proposal[],
   skipped: InitResult["skipped"],
 ): string {
-  const document = new Document({ timezone: "UTC", warehouse, sources: { main: source } });
+  const document = new Document({
+    timezone: "UTC",
+    warehouse,
+    sources: { main: source },
+    defaults: { schedule: "0 * * * *" },
+  });
+  document.commentBefore = ` yaml-language-server: $schema=${schemaPath(folder)}`;
+  (document.getIn(["defaults", "schedule"], true) as Scalar).comment = " For `kakehi serve`: every hour.";
   const tables = document.createNode(new Map(proposals.map(({ table, options }) => [table, options]))) as YAMLMap<
     Scalar,
     YAMLMap
@@ -136,10 +152,11 @@ export async function init(options: InitOptions): Promise<InitResult> {
     { warehouse: options.warehouse, sources: { main: sourceUrl(options.source) }, tables: {} },
     process.cwd(),
   );
-  const operation = new Operation(config, options);
-  const { proposals, skipped } = await operation.sources
-    .attempt("main", ({ source }) => inspect(operation, source))
-    .finally(() => operation.close());
+  const { proposals, skipped } = await Operation.perform(
+    config,
+    { ...options, signals: [options.signal] },
+    (operation) => operation.sources.attempt("main", ({ source }) => inspect(operation, source)),
+  );
   if (proposals.length === 0) {
     const why = skipped[0] ? `${skipped[0].table}: ${skipped[0].reason}` : "Check the database name in its URL.";
     throw new KakehiError("source", `the source has no table that can be read. ${why}`);
@@ -157,7 +174,7 @@ export async function init(options: InitOptions): Promise<InitResult> {
     appendLines(envFile, secrets, 0o600);
     appendLines(join(folder, ".gitignore"), [".env", ".kakehi/"]);
   }
-  writeFileSync(file, configText(source, warehouse, proposals, skipped), { flag: "wx" });
+  writeFileSync(file, configText(folder, source, warehouse, proposals, skipped), { flag: "wx" });
   return {
     ok: true,
     file,

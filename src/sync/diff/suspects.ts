@@ -2,6 +2,7 @@ import { whereClause } from "../../engines/dialect.ts";
 import { computed, type MappedColumn } from "../../engines/source.ts";
 import { INT64 } from "../../model/types.ts";
 import type { Feed } from "../feed.ts";
+import { UNKNOWN } from "../script.ts";
 import type { Staged, Unit } from "../unit.ts";
 import { type Digest, sourceDigest, storedDigest } from "./digest.ts";
 
@@ -124,7 +125,7 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
   const bucket = ({ id }: Digest): string => `abs(${id} % ${count})`;
 
   const buckets = await differingBuckets(sides, source, stored, bucket);
-  if (buckets.length === 0) return undefined;
+  if (buckets.length === 0 && !unit.draft) return undefined;
   const within = (digest: Digest): string | undefined =>
     buckets.length < count ? digest.hashing.among(bucket(digest), buckets) : undefined;
   const suspectsWhere = async (theirs: string | undefined, ours: string | undefined): Promise<Suspects> => {
@@ -135,6 +136,8 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
       complete: true,
     };
   };
+  const unknown = (digest: Digest): string => digest.hashing.among(bucket(digest), [UNKNOWN]);
+  if (unit.draft) return suspectsWhere(unknown(source), unknown(stored));
   if (buckets.length <= count * FEW_BUCKETS) return suspectsWhere(within(source), within(stored));
   const differing = await differingIds(sides, source, stored, within);
   if (differing.rows === 0) return undefined;

@@ -2,12 +2,13 @@ import { FILE_OPTIONS } from "../../config/schema.ts";
 import type { IncrementalConfig } from "../../config/tables.ts";
 import type { FileAccess, SourceFile } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
-import type { Counts } from "../../events.ts";
 import { type LoadedFile, readLoadedFiles, recordFiles } from "../../state/files.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
-import { reconcileDue } from "../incremental/schedule.ts";
+import { guardReset } from "../guards.ts";
+import { whyReconcile } from "../incremental/schedule.ts";
 import type { Job } from "../job.ts";
+import type { Outcome } from "../pairing.ts";
 import { type Chooser, type Pairing, syncedState, withPairing } from "../pairing.ts";
 import { isReshaped } from "../shape.ts";
 import type { Unit } from "../unit.ts";
@@ -47,7 +48,7 @@ async function findArrivals(
   // A key that a file no longer has falls back to the row of an earlier file, which must be read for it.
   const mayUncover = config.key !== undefined && arrived.some(({ path }) => loaded.has(path));
   // Under `auto` nothing is read twice: a file cannot change unseen.
-  const due = state && config.reconcile !== "auto" && reconcileDue(job, state, operation.now());
+  const due = state && config.reconcile !== "auto" && whyReconcile(job, state, operation.now());
   const all = Boolean(!state || options.fullRefresh || due || mayUncover || state.signature !== signatureOf(config));
   const read = all ? present : arrived;
   return { read, record, all, rereads: read.some(({ path }) => loaded.has(path)) };
@@ -56,15 +57,13 @@ async function findArrivals(
 async function loadFiles(
   pairing: Pairing<IncrementalConfig>,
   { read, record, all, rereads }: Arrivals,
-): Promise<Partial<Counts>> {
+): Promise<Outcome> {
   const { job, unit, target, state, shape, feed, retained, now } = pairing;
-  if (shape.reset.length > 0) {
-    const fix = `Keep every value with \`columns: { ${shape.reset[0]?.name}: text }\`, or drop the table in the warehouse to load it anew.`;
-    throw new KakehiError(
-      "refused",
-      `the type of column "${shape.reset[0]?.name}" cannot change in place, as the rows of files that have gone would lose their value. ${fix}`,
-    );
-  }
+  guardReset(shape.reset[0], "the rows of files that have gone would lose their value");
+  job.decide(
+    state ? "merge" : "load",
+    `${read.length} ${all ? "files are read" : "files are new or have changed"}: ${feed.table.label}.`,
+  );
   const merge = mergeOfFiles(pairing, read);
   await (state ? alterTable(unit, target, shape) : unit.create(target, shape.stored));
 
@@ -81,8 +80,8 @@ async function loadFiles(
     reconciledAt,
     retention,
   });
-  if (!state || isReshaped(shape)) job.changed();
-  return merge.counts;
+  const { inserted, updated, deleted } = merge.counts;
+  return { ...merge.counts, changed: !state || isReshaped(shape) || inserted + updated + deleted > 0 };
 }
 
 /** Loads each file once, and again when it is sent with other content. */
@@ -103,9 +102,9 @@ export async function syncFiles(job: Job<IncrementalConfig>): Promise<void> {
     if (table) job.notify(`${table.label} is empty, and has not been loaded.`);
     else if (!state) job.notify(`no file matches "${config.from ?? config.name}" yet.`);
     else await recordFiles(unit, config.name, arrivals.record, operation.now(), false);
+    job.decide("nothing", "no file is new or has changed.");
     if (state) await writeState(unit, { ...state, syncedAt: operation.now() });
     return undefined;
   };
-  const counts = await withPairing(job, (pairing) => loadFiles(pairing, arrivals), { choose });
-  if (counts?.inserted || counts?.updated || counts?.deleted) job.changed();
+  await withPairing(job, (pairing) => loadFiles(pairing, arrivals), { choose });
 }

@@ -2,25 +2,20 @@ import type { IncrementalConfig } from "../../config/tables.ts";
 import { KakehiError } from "../../errors.ts";
 import { findNamed, type Relation } from "../../model/names.ts";
 import type { Column } from "../../model/types.ts";
+import type { Store } from "../../state/store.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { archiveTable } from "../archive.ts";
 import { horizonOf, storedOperand, withinRetention } from "../horizon.ts";
 import type { Job } from "../job.ts";
 import type { Unit } from "../unit.ts";
 
-/** Removes the rows past `retention` from the table and from its archive. `purged` is the archive, if it lost any. */
-export async function expireRows(
-  job: Job<IncrementalConfig>,
-  unit: Unit,
+/** The stored column that `retention` names, and a filter for the rows that are past it. */
+export function expiry(
+  { operation, config }: Pick<Job<IncrementalConfig>, "operation" | "config">,
+  { dialect }: Store,
   state: TableState,
-): Promise<{ removed: number; purged: Relation[] }> {
-  const { operation, config } = job;
-  const target = unit.object("original");
-  if (!config.retention) {
-    await writeState(unit, { ...state, retention: undefined });
-    return { removed: 0, purged: [] };
-  }
-  const given = config.retention.column;
+) {
+  const given = config.retention?.column ?? "";
   const name = findNamed(Object.entries(config.columns ?? {}), given, ([from]) => from)?.[1].name ?? given;
   const column = findNamed(state.columns, name, (each) => each.name);
   if (!column)
@@ -29,8 +24,26 @@ export async function expireRows(
       `retention column "${given}" is not in the table. Check its name, then run \`kakehi run\`.`,
     );
   const horizon = horizonOf(operation.config, config, column, operation.now());
-  const expired = (dated: Column): string => `NOT (${withinRetention(storedOperand(unit.dialect, dated), horizon)})`;
+  return {
+    column,
+    horizon,
+    expired: (dated: Column): string => `NOT (${withinRetention(storedOperand(dialect, dated), horizon)})`,
+  };
+}
 
+/** Removes the rows past `retention` from the table and from its archive. `purged` is the archive, if it lost any. */
+export async function expireRows(
+  job: Job<IncrementalConfig>,
+  unit: Unit,
+  state: TableState,
+): Promise<{ removed: number; purged: Relation[] }> {
+  const { config } = job;
+  const target = unit.object("original");
+  if (!config.retention) {
+    await writeState(unit, { ...state, retention: undefined });
+    return { removed: 0, purged: [] };
+  }
+  const { column, expired } = expiry(job, unit, state);
   const before = await unit.count(unit.sql(target));
   const removed = await unit.count(`${unit.sql(target)} WHERE ${expired(column)}`);
   const changed = JSON.stringify(state.retention) !== JSON.stringify(config.retention);

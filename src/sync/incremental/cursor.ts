@@ -15,7 +15,7 @@ const LOOKBACK_COUNT = 1000;
 
 const isCount = (type: ColumnType): boolean => isInteger(type) || (type.kind === "decimal" && type.scale === 0);
 
-export function cursorOf(config: IncrementalConfig, shape: Shape, table: SourceTable): MappedColumn[] {
+export function cursorOf(config: IncrementalConfig, shape: Pick<Shape, "columns">, table: SourceTable): MappedColumn[] {
   const columns = (config.cursor ?? []).map((name) => columnFor("cursor", name, shape.columns, table));
   for (const column of columns) {
     const { name, type, from } = column;

@@ -2,28 +2,26 @@ import { createHash } from "node:crypto";
 import type { IncrementalConfig } from "../../config/tables.ts";
 import { whereClause } from "../../engines/dialect.ts";
 import { computed, type MappedColumn } from "../../engines/source.ts";
-import { KakehiError } from "../../errors.ts";
-import type { Counts } from "../../events.ts";
+import { describeValues } from "../../formats/misfit.ts";
 import { INT64 } from "../../model/types.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
 import type { Shown } from "../diff/changes.ts";
 import { findSuspects, type Suspects, suspectAll } from "../diff/suspects.ts";
-import { guardKeyed, guardKeys } from "../guards.ts";
+import { guardKeyed, guardKeys, guardReset } from "../guards.ts";
 import { sourceOperand, storedOperand } from "../horizon.ts";
 import type { Job } from "../job.ts";
 import { Merge } from "../merge.ts";
+import type { Outcome } from "../pairing.ts";
 import { loadingTable, type Pairing, syncedState, withPairing } from "../pairing.ts";
-import { isReshaped } from "../shape.ts";
+import { isReshaped, onlyRoomier } from "../shape.ts";
 import { cursorOf, readCursor, windowSql } from "./cursor.ts";
 import { goesByRange, nextRange } from "./ranges.ts";
-import { reconcileDue } from "./schedule.ts";
+import { whyReconcile } from "./schedule.ts";
 
 type Incremental = Pairing<IncrementalConfig>;
 
-/** What one transaction did. */
-interface Step extends Partial<Counts> {
-  changed: boolean;
+interface Step extends Outcome {
   /** A first load by key range has further to go. */
   unfinished?: boolean;
 }
@@ -61,7 +59,8 @@ function stateAfter(pairing: Incremental, cursor: readonly MappedColumn[], rows:
 }
 
 async function firstLoad(pairing: Incremental, cursor: readonly MappedColumn[]): Promise<Step> {
-  const { unit, shape, feed } = pairing;
+  const { job, unit, shape, feed } = pairing;
+  job.decide("load", "the table is not in the warehouse yet.");
   const target = unit.object("original");
   await unit.create(target, shape.columns);
   const values = await readCursor(pairing, cursor);
@@ -79,6 +78,7 @@ async function loadRange(
 ): Promise<Step> {
   const { job, unit, shape, feed, reader } = pairing;
   const loading = loadingTable(unit);
+  job.decide("load", "the table is large, so it loads by key range, each range in a transaction such as this one.");
   let state = begun;
   if (!state) {
     await unit.claim(unit.object("original"));
@@ -148,46 +148,59 @@ async function loadDrifted({ job, feed, unit, target, retained }: Incremental, s
   return Number(row?.count) !== (await unit.count(unit.sql(target) + whereClause([retained])));
 }
 
-function guardReset({ job, shape }: Incremental): void {
-  const column = shape.reset.find(
-    ({ name }) => job.config.deletes === "ignore" || shape.key.some((key) => key.name === name),
-  );
-  if (!column) return;
-  const why =
-    job.config.deletes === "ignore" ? "rows that left the source would lose their value" : "rows are matched by it";
-  const fix = `Keep every value with \`columns: { ${column.name}: text }\`, or rename the table in the warehouse to load it anew.`;
-  throw new KakehiError("refused", `the type of column "${column.name}" cannot change in place, as ${why}. ${fix}`);
-}
-
 async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[], state: TableState): Promise<Step> {
   const { job, unit, target, shape } = pairing;
   const merge = new Merge(pairing, cursor);
+  const search = (): Promise<Suspects | undefined> =>
+    findSuspects(merge.sides, { rows: merge.rows, bucketRows: RECONCILE_BUCKET_ROWS });
   const reconcile = async (shown?: Shown): Promise<void> => {
-    const suspects = await findSuspects(merge.sides, { rows: merge.rows, bucketRows: RECONCILE_BUCKET_ROWS });
+    const suspects = await search();
     if (suspects) await merge.apply(suspects, shown);
   };
   const reshaped = isReshaped(shape);
   const reconfigured = state.signature !== signatureOf(pairing, cursor);
   let reconciled = true;
   if (job.options.fullRefresh || reshaped) {
-    guardReset(pairing);
+    const whole = job.options.fullRefresh || !onlyRoomier(shape);
+    if (whole)
+      job.decide("refresh", reshaped ? "its columns change, so every row is read." : "--full-refresh reads every row.");
+    else job.decide("reconcile", "columns are widened, so the whole table is compared with the source.");
+    if (job.config.deletes === "ignore") guardReset(shape.reset[0], "rows that left the source would lose their value");
+    guardReset(
+      shape.reset.find(({ name }) => shape.key.some((key) => key.name === name)),
+      "rows are matched by it",
+    );
     // The table is locked from its first change on, so the rows are staged before that.
-    const suspects = await suspectAll(merge.sides);
+    const suspects = await (whole ? suspectAll(merge.sides) : search());
     await alterTable(unit, target, { added: shape.added, widened: shape.widened });
-    await merge.apply(suspects);
+    if (suspects) await merge.apply(suspects);
+    if (reconfigured && !whole) await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
   } else if (reconfigured) {
-    job.notify("its options or columns have changed, so the whole table is compared with the source.");
+    const cause = state.signature ? "its options or columns have changed" : "it is being adopted";
+    job.decide("reconcile", `${cause}, so the whole table is compared with the source.`);
+    if (state.signature && !job.script) job.notify(`${cause}, so the whole table is compared with the source.`);
     await reconcile();
     await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
   } else {
     const shown: Shown = (alias) =>
       windowSql(cursor, state.cursor ?? {}, job.config, (column) => storedOperand(unit.dialect, column, `${alias}.`));
-    reconciled = !state.loading && reconcileDue(job, state, pairing.now);
+    const due = state.loading ? undefined : whyReconcile(job, state, pairing.now);
+    reconciled = due !== undefined;
     // In a large table, the cursor's rows first leave the diff few buckets to narrow down.
     const diffAlone =
       reconciled && (state.rows <= job.operation.thresholds.smallTableRows || !pairing.feed.dialect.hashing);
     if (state.loading) await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
-    if (!diffAlone) await merge.apply(await suspectRecent(pairing, cursor, state), shown);
+    if (!diffAlone) {
+      job.decide(
+        "merge",
+        `rows are read from the cursor on (${describeValues(
+          cursor.map(({ name }) => name),
+          state.cursor ?? {},
+        )}), less the lookback.`,
+      );
+      await merge.apply(await suspectRecent(pairing, cursor, state), shown);
+    }
+    if (due) job.decide("reconcile", `${due}, so the whole table is compared with the source.`);
     reconciled ||= state.loading !== undefined && (await loadDrifted(pairing, state));
     if (reconciled) await reconcile(shown);
   }
@@ -224,7 +237,6 @@ async function step(pairing: Incremental): Promise<Step> {
 export async function syncIncremental(job: Job<IncrementalConfig>): Promise<void> {
   for (let unfinished = true; unfinished; ) {
     const done = await withPairing(job, step);
-    if (done?.changed) job.changed();
-    unfinished = done?.unfinished ?? false;
+    unfinished = done?.unfinished === true && !job.script;
   }
 }

@@ -52,6 +52,7 @@ export async function captureTable(
     const capture = { ...facts, every: calendar.every, opened: { ...opened, reader }, where, live: true };
     if ((await loadCapture(job, capture, { signal })) && !facts.backfill) pending.loaded = true;
   };
+  job.decide("capture", `slot ${facts.slot} ${facts.backfill || facts.retake ? "has been asked for" : "is due"}.`);
   // Older captures load first.
   if (health.answers && pending.spooled.length === 0) {
     try {
@@ -60,7 +61,7 @@ export async function captureTable(
     } catch (error) {
       job.operation.signal.throwIfAborted();
       if (sourceFailed(error)) throw error;
-      if (!(error instanceof KakehiError) || error.transient) health.answers = false;
+      if (!(error instanceof KakehiError) || error.transient || error.code === "unreachable") health.answers = false;
     }
   }
   try {

@@ -168,12 +168,16 @@ export const delta: Layout = {
   async remove(history, expired) {
     const { unit, kept } = history;
     const gaps = new Set(
-      expired.map((slot) => {
+      expired.map(({ slot }) => {
         const next = kept.findIndex((entry) => entry.slot > slot);
         const [before, after] = [kept[next - 1], kept[next]].map((entry) => entry && slotSql(history, entry.slot));
         return `(${before ? `_valid_from > ${before} AND ` : ""}_valid_to <= ${after})`;
       }),
     );
     await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${[...gaps].join(" OR ")}`);
+  },
+
+  async erase({ unit }, _, filter) {
+    await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${filter(unit.dialect.quote)}`);
   },
 };

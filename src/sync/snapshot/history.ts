@@ -5,9 +5,10 @@ import { addCounts } from "../../events.ts";
 import { expiredSlots, type SlotRetention } from "../../model/retention.ts";
 import type { Period } from "../../model/slots.ts";
 import type { CaptureFacts } from "../../spool/manifest.ts";
+import { markHookDue } from "../../state/hooks.ts";
 import { isKept, type LedgerEntry, markExpired, readLedger, writeEntry } from "../../state/ledger.ts";
 import { readStates, type TableState, writeState } from "../../state/tables.ts";
-import { Feed, type Opened } from "../feed.ts";
+import type { Opened } from "../feed.ts";
 import { guardKeyed, guardMode, namingRows } from "../guards.ts";
 import type { Job } from "../job.ts";
 import { placementOf } from "../placement.ts";
@@ -34,7 +35,7 @@ export function guardHistory(state: TableState, config: SnapshotConfig, every: P
 }
 
 /** A table's state and ledger, less the slots that a user has dropped. */
-async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
+export async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
   const [state] = await readStates(unit, unit.table);
   if (state) guardHistory(state, job.config, every);
   const ledger = await readLedger(unit, unit.table);
@@ -49,14 +50,14 @@ async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
   return { state, ledger, layout, history, lost };
 }
 
-async function defineViews(layout: Layout, history: History, reshaped = false): Promise<void> {
+export async function defineViews(layout: Layout, history: History, reshaped = false): Promise<void> {
   const { unit } = history;
   const { all, latest } = layout.views(history);
   await unit.tx.defineView(unit.object("original"), all, reshaped);
   await unit.tx.defineView(unit.object("original", "__latest"), latest, reshaped);
 }
 
-const totalRows = ({ kept }: History): number => kept.reduce((sum, entry) => sum + entry.rows, 0);
+export const totalRows = ({ kept }: History): number => kept.reduce((sum, entry) => sum + entry.rows, 0);
 
 /** A slot's first capture wins. A backfill may also fill a slot that has expired. */
 function isSettled(entry: LedgerEntry | undefined, facts: CaptureFacts): boolean {
@@ -96,13 +97,13 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       fitting,
       rewriting: false,
     });
-    const feed = new Feed(opened, shape.columns, [capture.where], job.progress);
+    const feed = job.feed(opened, shape.columns, [capture.where]);
     guardKeyed(config, shape, opened.table);
     unit.placement = placementOf(config, shape, opened.table);
     const before = history();
     const written = await namingRows(shape, () => layout.write(before, slot, shape, feed));
 
-    const { rows, columns } = written;
+    const { rows, columns, schema } = written;
     const capturedAt = new Date(capture.capturedAt);
     const entry: LedgerEntry = {
       slot,
@@ -110,6 +111,7 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       capturedAt,
       rows,
       columns,
+      schema,
       lagSeconds: capture.lagSeconds,
     };
     await writeEntry(unit, config.name, entry);
@@ -122,12 +124,14 @@ export async function loadCapture(job: SnapshotJob, capture: Capture, options?: 
       name: config.name,
       mode: "snapshot",
       columns: shape.stored,
+      key: shape.key.map((column) => column.name),
       rows: totalRows(after),
       syncedAt: kept.at(-1)?.capturedAt,
       layout: config.layout,
       every,
       retention: state ? state.retention : config.retention,
     });
+    if (config.after) await markHookDue(unit, config.name, capturedAt);
     return { counts: { ...written, ...(capture.live ? feed.received : {}) }, notices: shape.notices };
   };
   const loaded = await fitting.until(() => operation.withUnit(config.name, load, options));
@@ -155,17 +159,13 @@ export async function expireSlots(job: SnapshotJob): Promise<LedgerEntry[]> {
     }
     const expired: LedgerEntry[] = [];
     for (const entry of kept.filter(({ slot }) => due.includes(slot))) {
-      const block = await layout.blocked(history(), entry.slot);
+      const block = await layout.blocked(history(), entry);
       if (block) blocks.push(block);
       else expired.push(entry);
     }
     await markExpired(unit, config.name, expired);
     if (expired.length + lost.length > 0 && history().kept.length > 0) await defineViews(layout, history());
-    if (expired.length > 0)
-      await layout.remove(
-        history(),
-        expired.map((entry) => entry.slot),
-      );
+    if (expired.length > 0) await layout.remove(history(), expired);
     await writeState(unit, { ...state, rows: totalRows(history()), retention: config.retention });
     return expired;
   });

@@ -23,6 +23,7 @@ export interface Written extends Partial<Counts> {
   rows: number;
   /** The columns that the slot is stored with. */
   columns: Column[];
+  schema?: string;
 }
 
 /** A way to store slots. Every layout shows the same rows through its views. */
@@ -34,9 +35,15 @@ export interface Layout {
   /** The SELECT behind the view of every slot, and that behind the view of the newest. */
   views(history: History): { all: string; latest: string };
   /** Why an expired slot cannot be removed yet, if so. */
-  blocked(history: History, slot: Slot): Promise<string | undefined>;
+  blocked(history: History, entry: LedgerEntry): Promise<string | undefined>;
   /** Removes what only the `expired` slots needed. `history` and its views no longer have them. */
-  remove(history: History, expired: readonly Slot[]): Promise<void>;
+  remove(history: History, expired: readonly LedgerEntry[]): Promise<void>;
+  /** Deletes the rows of these slots that `filter` finds. It is given the SQL for each column, in its present type. */
+  erase(
+    history: History,
+    entries: readonly LedgerEntry[],
+    filter: (value: (name: string) => string) => string,
+  ): Promise<void>;
 }
 
 export type LayoutName = SnapshotConfig["layout"];

@@ -6,7 +6,7 @@ import { Misfit } from "../../formats/misfit.ts";
 import type { ColumnType } from "../../model/types.ts";
 import type { CaptureFacts } from "../../spool/manifest.ts";
 import type { Spool, SpooledCapture } from "../../spool/spool.ts";
-import { Feed, type Opened } from "../feed.ts";
+import type { Opened } from "../feed.ts";
 import { widerGuess } from "../fitting.ts";
 import type { Job } from "../job.ts";
 import { selectColumns, unknownColumns } from "../selection.ts";
@@ -39,13 +39,13 @@ export async function spoolTable(
     const columns = own.map((column) =>
       raw.has(column.name) ? { ...column, type: { kind: "bytes" as const }, inferred: false } : column,
     );
-    const feed = new Feed(opened, columns, [config.where], job.progress);
+    const feed = job.feed(opened, columns, [config.where]);
     try {
       const capture = await operation.spool.write(
         {
           ...facts,
           // The SQL may hold values of variables, and what is left out is not there to be checked for.
-          table: { ...config, query: undefined, where: undefined, spelled: [] },
+          table: { ...config, query: undefined, where: undefined, after: undefined, spelled: [] },
           columns: own.map(({ name, type, inferred }) => ({
             name,
             type,

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { SnapshotConfig } from "../../config/tables.ts";
 import { hasCode, KakehiError } from "../../errors.ts";
 import { Misfit } from "../../formats/misfit.ts";
-import { dueSlot, newestOpenedSlot, parseSlot, type Slot } from "../../model/slots.ts";
+import { dueSlot, newestOpenedSlot, nextOpening, parseSlot, type Slot } from "../../model/slots.ts";
 import type { SpooledCapture, SpoolListing } from "../../spool/spool.ts";
 import { loadedAmong } from "../../state/ledger.ts";
 import { readStates } from "../../state/tables.ts";
@@ -68,6 +68,7 @@ function skipCaptured(pending: Pending): void {
   const { job, due } = pending;
   if (job.options.retake || !due || (isDated(job.config) && job.options.backfill === undefined)) return;
   if (job.options.backfill !== undefined) job.notify(`slot ${due} already has a capture. Add --retake to replace it.`);
+  job.decide("nothing", `slot ${due} has its capture.`);
   pending.due = undefined;
 }
 
@@ -87,6 +88,8 @@ export async function captureDue(
       loaded: false,
     };
     result.slot = pending.due;
+    if (!pending.due && job.script)
+      job.decide("nothing", `no slot is due until ${nextOpening(job.startedAt, config.calendar).toISOString()}.`);
     if (options.retake && !pending.due)
       job.notify("no slot's window is open. To retake a past slot, add --backfill SLOT.");
     if (spooled.some(({ manifest }) => manifest.slot === pending.due)) skipCaptured(pending);
@@ -117,6 +120,7 @@ async function loadSpooled(pending: Pending, capture: SpooledCapture): Promise<v
   const { job } = pending;
   const { spool, signal } = job.operation;
   await job.operation.ready();
+  job.decide("load", `the capture of ${capture.manifest.slot} waits in the spool.`);
   const loaded = await retrying(() => loadCapture(job, reopenCapture(spool, capture)), signal);
   pending.loaded ||= loaded && !capture.manifest.backfill;
   await spool.remove(capture);
@@ -158,11 +162,11 @@ export async function settleSnapshots(pending: Pending): Promise<void> {
   if (options.backfill !== undefined || config.unlisted || !(pending.loaded || options.allowShrink)) return;
   try {
     const expired = await retrying(() => expireSlots(job), operation.signal);
-    if (expired.length > 0) job.changed();
-    if (expired.length > 0)
-      job.notify(
-        `expired ${expired.length > 3 ? `${expired.length} slots` : expired.map(({ slot }) => slot).join(", ")}.`,
-      );
+    if (expired.length === 0) return;
+    const slots = expired.map(({ slot }) => slot);
+    job.changed();
+    if (job.script) job.script.expired = slots;
+    else job.notify(`expired ${slots.length > 3 ? `${slots.length} slots` : slots.join(", ")}.`);
   } catch (error) {
     job.fail(error, "failed", pending.loaded ? " The new capture has been loaded." : "");
   }
