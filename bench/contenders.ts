@@ -64,11 +64,12 @@ export const sling =
       replication,
       stringify({ source: file ? "local" : "ORIGIN", target: "TARGET", streams: Object.fromEntries(streams) }),
     );
-    // It installs DuckDB's JSON extension, which is a download unless its home has it.
-    const json = packageFolder("duckdb_extension_json");
-    const extension = readdirSync(json, { recursive: true }).find((path) => path.endsWith(".duckdb_extension"));
-    const installed = join(warehouse.folder, ".duckdb/extensions", basename(dirname(extension)), "linux_amd64");
-    cpSync(join(json, extension), join(installed, basename(extension)));
+    // It installs two extensions of DuckDB's, which are downloads unless its home has them.
+    for (const folder of ["json", "httpfs"].map((name) => packageFolder(`duckdb_extension_${name}`))) {
+      const extension = readdirSync(folder, { recursive: true }).find((path) => path.endsWith(".duckdb_extension"));
+      const installed = join(warehouse.folder, ".duckdb/extensions", basename(dirname(extension)), "linux_amd64");
+      cpSync(join(folder, extension), join(installed, basename(extension)));
+    }
     const environment = {
       SLING_DISABLE_TELEMETRY: true,
       SLING_DIRECT_INSERT: mode !== "incremental",

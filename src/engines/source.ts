@@ -1,6 +1,6 @@
 import type { FileOptions, SourceBlock } from "../config/schema.ts";
 import { KakehiError } from "../errors.ts";
-import type { Parts } from "../formats/part.ts";
+import type { ParquetRows, Parts } from "../formats/part.ts";
 import { findNamed, suggest } from "../model/names.ts";
 import { type Column, type ColumnType, TEXT } from "../model/types.ts";
 import { type Dialect, type Hashing, quoteName } from "./dialect.ts";
@@ -102,6 +102,8 @@ export interface Reader {
   openTransactions: boolean;
   /** Gives the values in the types of `scan.columns`, exactly, or throws a `Misfit`. */
   read(scan: Scan): Parts;
+  /** The same rows, where they already lie in Parquet files just as they are wanted. */
+  asParquet?(scan: Scan): ParquetRows[] | undefined;
   close(): Promise<void>;
 }
 

@@ -1,6 +1,6 @@
 import type { Schemas } from "../config/load.ts";
 import type { WarehouseBlock } from "../config/schema.ts";
-import type { Parts } from "../formats/part.ts";
+import type { ParquetRows, Parts } from "../formats/part.ts";
 import type { Relation } from "../model/names.ts";
 import type { Column, ColumnType } from "../model/types.ts";
 import type { Dialect, Hashing } from "./dialect.ts";
@@ -113,6 +113,8 @@ export interface Transaction {
   viewsOn(relation: Relation): Promise<Relation[]>;
   /** Appends parts that hold `columns`. Throws a `Misfit` for a value that the warehouse cannot hold. */
   load(relation: Relation, columns: readonly Column[], parts: Parts, options?: LoadOptions): Promise<void>;
+  /** As `load`, on an engine that reads such a file itself. */
+  loadParquet?(relation: Relation, columns: readonly Column[], file: ParquetRows): Promise<void>;
   /** Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. */
   purge(relation: Relation, filter?: string): Promise<number>;
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void>;

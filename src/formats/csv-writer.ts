@@ -1,7 +1,8 @@
 import type { Column, ColumnType, TypeKind } from "../model/types.ts";
+import { viewOf } from "./bytes.ts";
 import { DECODERS, decodeRow } from "./decode.ts";
 import { Misfit } from "./misfit.ts";
-import { EPOCH_DAYS, type Part, viewOf } from "./part.ts";
+import { EPOCH_DAYS, type Part } from "./part.ts";
 import { unscaled } from "./unscaled.ts";
 
 /** Writes the value at `start` to `out` at `at`, and returns its end, or -1 where the reader could not take it. */

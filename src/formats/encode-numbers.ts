@@ -1,4 +1,6 @@
 import type { ColumnType } from "../model/types.ts";
+import { putInt16, putInt32, putInt64, writing } from "./bytes.ts";
+import { quickDouble } from "./doubles.ts";
 import type { Encoder } from "./encode.ts";
 import { NUMERIC_NEGATIVE, NUMERIC_SPECIALS } from "./part.ts";
 
@@ -6,13 +8,6 @@ const [PLUS, MINUS, POINT, ZERO] = [0x2b, 0x2d, 0x2e, 0x30];
 
 /** The most fractional digits that PostgreSQL's numeric holds. */
 const MAX_SCALE = 16_383;
-
-/** Writes an integer of up to 53 bits as 64, without a BigInt. */
-export function writeInt64(to: Buffer, at: number, value: number): void {
-  const high = Math.floor(value / 2 ** 32);
-  to.writeInt32BE(high, at);
-  to.writeUInt32BE(value - high * 2 ** 32, at + 4);
-}
 
 /** A number as significant digits times a power of ten. `scale` is the count of fractional digits as written. */
 interface Digits {
@@ -64,9 +59,9 @@ export function encodeInteger(width: 2 | 4 | 8): Encoder {
     if (!plain) return anySpelling(from.toString("latin1", start, end), to, at);
     if (first > start) value = -value;
     if (value >= limit || value < -limit) return -1;
-    if (width === 8) writeInt64(to, at, value);
-    else if (width === 4) to.writeInt32BE(value, at);
-    else to.writeInt16BE(value, at);
+    if (width === 8) putInt64(to, at, value);
+    else if (width === 4) putInt32(to, at, value);
+    else putInt16(to, at, value);
     return width;
   };
 }
@@ -92,9 +87,8 @@ function printsAs(value: number, text: string): boolean {
 
 /** With `printed`, the text is an engine's own for a double, so whatever it parses to is that double. */
 export function encodeFloat(width: 4 | 8, printed = false): Encoder {
-  return (from, start, end, to, at) => {
-    const text = from.toString("latin1", start, end);
-    const parsed = printed && end > start ? Number(text) : Number.NaN;
+  const anySpelling = (text: string, to: Buffer, at: number): number => {
+    const parsed = printed && text ? Number(text) : Number.NaN;
     if (Number.isFinite(parsed)) return to.writeDoubleBE(parsed, at) - at;
     let value: number | undefined;
     if (!FLOAT.test(text)) value = specialFloat(text);
@@ -108,6 +102,12 @@ export function encodeFloat(width: 4 | 8, printed = false): Encoder {
     if (width === 4) to.writeFloatBE(value, at);
     else to.writeDoubleBE(value, at);
     return width;
+  };
+  return (from, start, end, to, at) => {
+    const value = width === 8 ? quickDouble(from, start, end) : Number.NaN;
+    if (Number.isNaN(value)) return anySpelling(from.toString("latin1", start, end), to, at);
+    writing.of(to).setFloat64(at, value);
+    return 8;
   };
 }
 
@@ -131,10 +131,10 @@ export function encodeDecimal(type: ColumnType): Encoder {
   const maxWhole = sized ? (type.precision as number) - maxFraction : Infinity;
 
   const header = (to: Buffer, at: number, groups: number, weight: number, sign: number, scale: number): number => {
-    to.writeUInt16BE(groups, at);
-    to.writeInt16BE(weight, at + 2);
-    to.writeUInt16BE(sign, at + 4);
-    to.writeUInt16BE(sized ? maxFraction : scale, at + 6);
+    putInt16(to, at, groups);
+    putInt16(to, at + 2, weight);
+    putInt16(to, at + 4, sign);
+    putInt16(to, at + 6, sized ? maxFraction : scale);
     return 8 + groups * 2;
   };
 
@@ -150,19 +150,22 @@ export function encodeDecimal(type: ColumnType): Encoder {
     to: Buffer,
     at: number,
   ): number => {
-    let [left, right] = [first, end - 1];
+    let left = first;
+    let right = end - 1;
     while (left < end && (from[left] === ZERO || left === point)) left++;
     if (left === end) return header(to, at, 0, 0, 0, scale);
     while (from[right] === ZERO || right === point) right--;
     const highest = point - left + (left < point ? -1 : 0) + shift;
     const lowest = point - right + (right < point ? -1 : 0) + shift;
     if (highest >= maxWhole || -lowest > maxFraction) return -1;
-    let [groups, group, power] = [0, 0, highest];
+    let groups = 0;
+    let group = 0;
+    let power = highest;
     for (let i = left; i <= right; i++) {
       if (i === point) continue;
       group += ((from[i] as number) - ZERO) * (POWERS[power & 3] as number);
       if ((power-- & 3) === 0 || i === right) {
-        to.writeUInt16BE(group, at + 8 + 2 * groups++);
+        putInt16(to, at + 8 + 2 * groups++, group);
         group = 0;
       }
     }

@@ -1,5 +1,5 @@
+import { putInt32, putInt64 } from "./bytes.ts";
 import type { Encoder } from "./encode.ts";
-import { writeInt64 } from "./encode-numbers.ts";
 import { EPOCH_DAYS } from "./part.ts";
 
 const [SPACE, PLUS, DASH, POINT, SLASH, COLON, LETTER_T, LETTER_Z] = [0x20, 0x2b, 0x2d, 0x2e, 0x2f, 0x3a, 0x54, 0x5a];
@@ -69,8 +69,51 @@ class TimeScanner {
     return this.at === end ? micros : Number.NaN;
   }
 
+  /** `2026-03-01` and `2026-03-01 14:00:00.5`, which nearly every value is, read from fixed places. */
+  private readUsual(from: Buffer, start: number, end: number): boolean {
+    const size = end - start;
+    if (
+      (size !== 10 && (size < 19 || size === 20 || size > 26)) ||
+      from[start + 4] !== DASH ||
+      from[start + 7] !== DASH
+    )
+      return false;
+    const year = pair(from, start) * 100 + pair(from, start + 2);
+    const month = pair(from, start + 5);
+    const day = pair(from, start + 8);
+    if (year < 1 || year > 9999 || !dayExists(year, month, day)) return false;
+    let seconds = 0;
+    let fraction = 0;
+    if (size > 10) {
+      const hour = pair(from, start + 11);
+      const minute = pair(from, start + 14);
+      const second = pair(from, start + 17);
+      if (
+        (from[start + 10] !== SPACE && from[start + 10] !== LETTER_T) ||
+        from[start + 13] !== COLON ||
+        from[start + 16] !== COLON
+      )
+        return false;
+      if (hour > 23 || minute > 59 || second > 59 || (size > 19 && from[start + 19] !== POINT)) return false;
+      seconds = (hour * 60 + minute) * 60 + second;
+      for (let at = start + 20; at < start + 26; at++) {
+        const digit = at < end ? (from[at] as number) - 0x30 : 0;
+        if (digit >>> 0 > 9) return false;
+        fraction = fraction * 10 + digit;
+      }
+    }
+    this.days = daysFromEpoch(year, month, day);
+    this.micros = seconds * 1e6 + fraction;
+    this.offsetSeconds = undefined;
+    return true;
+  }
+
   /** Fills `days`, `micros` and `offsetSeconds`. False if the text is no date that exists. */
   readMoment(from: Buffer, start: number, end: number): boolean {
+    return this.readUsual(from, start, end) || this.readAny(from, start, end);
+  }
+
+  private readAny(from: Buffer, start: number, end: number): boolean {
     const bc = from[end - 1] === 0x43 && from.toString("latin1", end - 3, end) === " BC";
     this.open(from, start, bc ? end - 3 : end);
     const written = this.number(4, 7);
@@ -82,18 +125,34 @@ class TimeScanner {
     const timed = this.skip(SPACE) || this.skip(LETTER_T);
     this.micros = timed ? this.clock(2) : 0;
     this.offsetSeconds = timed ? this.zone() : undefined;
-    const exists =
-      month >= 1 && month <= 12 && day >= 1 && (day <= 28 || this.days < daysFromEpoch(year, month + 1, 1));
     const inRange = written > 0 && year >= -4713 && this.micros < 86_400e6 && !Number.isNaN(this.offsetSeconds);
-    return exists && inRange && this.at === this.end;
+    return dayExists(year, month, day) && inRange && this.at === this.end;
   }
 }
 
+/** Two digits as a number. Anything else gives one too large for any field. */
+function pair(from: Buffer, at: number): number {
+  const tens = (from[at] as number) - 0x30;
+  const ones = (from[at + 1] as number) - 0x30;
+  return tens >>> 0 > 9 || ones >>> 0 > 9 ? 10_000 : tens * 10 + ones;
+}
+
 function daysFromEpoch(year: number, month: number, day: number): number {
-  // With the year starting in March, the leap day comes last and month lengths follow a line.
-  const [y, m] = month > 2 ? [year, month - 3] : [year - 1, month + 9];
-  const leapDays = Math.floor(y / 4) - Math.floor(y / 100) + Math.floor(y / 400);
-  return y * 365 + leapDays + Math.floor((153 * m + 2) / 5) + day - 719_469 - EPOCH_DAYS;
+  // With the year starting in March, the leap day comes last and month lengths follow a line. Counted from 4800 BC,
+  // no year is negative, so each division is that of whole numbers.
+  const y = year + (month > 2 ? 4800 : 4799);
+  const centuries = (y / 100) | 0;
+  const inYear = ((153 * (month > 2 ? month - 3 : month + 9) + 2) / 5) | 0;
+  return y * 365 + (y >> 2) - centuries + (centuries >> 2) + inYear + day - 2_472_633 - EPOCH_DAYS;
+}
+
+function dayExists(year: number, month: number, day: number): boolean {
+  return (
+    month >= 1 &&
+    month <= 12 &&
+    day >= 1 &&
+    (day <= 28 || daysFromEpoch(year, month, day) < daysFromEpoch(year, month + 1, 1))
+  );
 }
 
 const scanner = new TimeScanner();
@@ -108,7 +167,7 @@ function encodeInfinity(text: string, width: number, to: Buffer, at: number): nu
 export const encodeDate: Encoder = (from, start, end, to, at) => {
   if (!scanner.readMoment(from, start, end)) return encodeInfinity(from.toString("latin1", start, end), 4, to, at);
   if (scanner.micros !== 0 || scanner.offsetSeconds || scanner.days >= 2 ** 31 - 1) return -1;
-  to.writeInt32BE(scanner.days, at);
+  putInt32(to, at, scanner.days);
   return 4;
 };
 
@@ -118,7 +177,7 @@ export function encodeTimestamp(zoned: boolean): Encoder {
     if (!scanner.readMoment(from, start, end)) return encodeInfinity(from.toString("latin1", start, end), 8, to, at);
     if (scanner.offsetSeconds && !zoned) return -1;
     const time = scanner.micros - (scanner.offsetSeconds ?? 0) * 1e6;
-    if (Math.abs(scanner.days) < 100_000) writeInt64(to, at, scanner.days * 86_400e6 + time);
+    if (Math.abs(scanner.days) < 100_000) putInt64(to, at, scanner.days * 86_400e6 + time);
     else if (scanner.days > 106_751_983) return -1;
     else to.writeBigInt64BE(BigInt(scanner.days) * 86_400_000_000n + BigInt(time), at);
     return 8;
@@ -128,7 +187,7 @@ export function encodeTimestamp(zoned: boolean): Encoder {
 export const encodeTime: Encoder = (from, start, end, to, at) => {
   const micros = scanner.readClock(from, start, end, 2);
   if (!(micros <= 86_400e6)) return -1;
-  writeInt64(to, at, micros);
+  putInt64(to, at, micros);
   return 8;
 };
 

@@ -1,8 +1,8 @@
 import { isUtf8 } from "node:buffer";
 import type { ColumnType, TypeKind } from "../model/types.ts";
+import { copyBytes } from "./bytes.ts";
 import { encodeDecimal, encodeFloat, encodeInteger } from "./encode-numbers.ts";
 import { encodeDate, encodeInterval, encodeTime, encodeTimestamp } from "./encode-times.ts";
-import { copyBytes } from "./part.ts";
 
 /**
  * Writes the value that the UTF-8 text `from[start..end]` spells into `to` at `at`, and returns its length.
@@ -13,33 +13,29 @@ export type Encoder = (from: Buffer, start: number, end: number, to: Buffer, at:
 
 export const ENCODER_SLACK = 32;
 
-const BOOLEANS: ReadonlyMap<string, number> = new Map([
-  ["0", 0],
-  ["1", 1],
-  ["f", 0],
-  ["t", 1],
-  ["false", 0],
-  ["true", 1],
-]);
+/** A short text as a number, in any letter case. */
+function folded(from: Buffer, start: number, end: number): number {
+  let word = 0;
+  for (let i = start; i < end; i++)
+    word = word * 256 + ((from[i] as number) > 0x40 ? (from[i] as number) | 0x20 : (from[i] as number));
+  return word;
+}
+
+const [ONE, T, TRUE, ZERO, F, FALSE] = ["1", "t", "true", "0", "f", "false"].map((text) =>
+  folded(Buffer.from(text), 0, text.length),
+);
 
 const encodeBoolean: Encoder = (from, start, end, to, at) => {
-  const digit = end - start === 1 ? (from[start] as number) - 48 : -1;
-  const value = digit === 0 || digit === 1 ? digit : BOOLEANS.get(from.toString("latin1", start, end).toLowerCase());
-  if (value === undefined) return -1;
-  to[at] = value;
-  return 1;
+  const word = end - start <= 5 && from[start] !== 0 ? folded(from, start, end) : 0;
+  const yes = word === ONE || word === T || word === TRUE;
+  to[at] = yes ? 1 : 0;
+  return yes || word === ZERO || word === F || word === FALSE ? 1 : -1;
 };
 
-const encodeText: Encoder = (from, start, end, to, at) => {
-  let bits = 0x80;
-  if (end - start <= 64) {
-    bits = 0;
-    for (let i = start; i < end; i++) bits |= from[i] as number;
-  }
-  if (bits >= 0x80 && !isUtf8(from.subarray(start, end))) return -1;
-  copyBytes(from, start, end, to, at);
-  return end - start;
-};
+const encodeText: Encoder = (from, start, end, to, at) =>
+  copyBytes(from, start, end, to, at) && !isUtf8(new Uint8Array(from.buffer, from.byteOffset + start, end - start))
+    ? -1
+    : end - start;
 
 const encodeJson: Encoder = (from, start, end, to, at) => {
   try {

@@ -26,6 +26,8 @@ export class Misfit extends KakehiError {
   refused = false;
   /** It can be read in more than one way, and the reason names the option that settles it. */
   doubtful = false;
+  /** Its bytes are not UTF-8. */
+  garbled = false;
 
   constructor(column: Column, row: TextRow, reason = "", advice: string | null = "text") {
     super("data", "");

@@ -1,8 +1,9 @@
 import type { Column } from "../model/types.ts";
+import { viewOf } from "./bytes.ts";
 import { decodeRow } from "./decode.ts";
 import { Misfit } from "./misfit.ts";
 import { type ParquetType, parquetType } from "./parquet-values.ts";
-import { type Part, valueOffsets, viewOf } from "./part.ts";
+import { type Part, valueOffsets } from "./part.ts";
 import { encodeThrift, type ThriftStruct } from "./thrift.ts";
 
 const MAGIC = Buffer.from("PAR1");

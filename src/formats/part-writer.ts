@@ -1,9 +1,10 @@
 import { isUtf8 } from "node:buffer";
 import { type Column, TEXT } from "../model/types.ts";
+import { copyBytes, putInt16, putInt32 } from "./bytes.ts";
 import { decodeRow } from "./decode.ts";
 import { ENCODER_SLACK, type Encoder, encoderFor } from "./encode.ts";
 import { Misfit } from "./misfit.ts";
-import { copyBytes, PART_BYTES, type Part } from "./part.ts";
+import { PART_BYTES, type Part } from "./part.ts";
 
 /**
  * Builds parts from values, one after another in column order, with no object per row.
@@ -14,6 +15,7 @@ export class PartWriter {
   private readonly encoders: Encoder[];
   private data: Buffer = Buffer.alloc(0);
   private length = 0;
+  private lastLength = 0;
   private rows = 0;
   private rowStart = 0;
   private column = 0;
@@ -48,7 +50,7 @@ export class PartWriter {
 
   /** A value that must not be taken for the column's type. `doubt` says why, where it could be read in several ways. */
   refuse(from: Buffer, start: number, end: number, doubt?: string): void {
-    this.misfits.push({ column: this.column, utf8: true, refused: true, doubt });
+    this.misfits.push({ column: this.column, utf8: isUtf8(from.subarray(start, end)), refused: true, doubt });
     this.binary(from, start, end);
   }
 
@@ -68,33 +70,33 @@ export class PartWriter {
   take(): Part | undefined {
     if (this.rows === 0) return undefined;
     const part = { rows: this.rows, data: this.data.subarray(0, this.length) };
-    this.data = Buffer.allocUnsafe(this.full ? PART_BYTES * 1.125 : 0);
+    this.data = Buffer.alloc(0);
+    this.lastLength = Math.min(this.length, 2 * PART_BYTES);
     this.length = this.rows = 0;
     return part;
+  }
+
+  private grow(needed: number): void {
+    const larger = Buffer.allocUnsafeSlow(Math.max(needed, this.data.length * 2, this.lastLength * 1.125, 4096) >>> 0);
+    this.data.copy(larger, 0, 0, this.length);
+    this.data = larger;
   }
 
   /** Makes room for a value and returns where it goes. */
   private open(bytes: number): number {
     const needed = this.length + bytes + ENCODER_SLACK + 6;
-    if (needed > this.data.length) {
-      const larger = Buffer.allocUnsafe(Math.max(needed, this.data.length * 2, 4096));
-      this.data.copy(larger, 0, 0, this.length);
-      this.data = larger;
-    }
+    if (needed > this.data.length) this.grow(needed);
     if (this.column === 0) {
       this.rowStart = this.length;
-      this.length = this.data.writeInt16BE(this.columns.length, this.length);
+      putInt16(this.data, this.length, this.encoders.length);
+      this.length += 2;
     }
     return this.length + 4;
   }
 
   private close(length: number): void {
-    const { data, length: at } = this;
-    data[at] = length >> 24;
-    data[at + 1] = length >> 16;
-    data[at + 2] = length >> 8;
-    data[at + 3] = length;
-    this.length = at + 4 + Math.max(length, 0);
+    putInt32(this.data, this.length, length);
+    this.length += length < 0 ? 4 : 4 + length;
     if (++this.column < this.encoders.length) return;
     this.column = 0;
     this.rows++;
@@ -108,7 +110,7 @@ export class PartWriter {
     const row = decodeRow({ rows: 1, data: this.data.subarray(this.rowStart, this.length) }, asWritten, 0);
     const first = this.misfits[0] as (typeof this.misfits)[number];
     const column = this.columns[first.column] as Column;
-    if (!first.utf8) return new Misfit(column, row, "is not valid UTF-8", "bytes");
+    if (!first.utf8) return Object.assign(new Misfit(column, row, "is not valid UTF-8", "bytes"), { garbled: true });
     return Object.assign(new Misfit(column, row, first.doubt), {
       refused: first.refused ?? false,
       doubtful: first.doubt !== undefined,

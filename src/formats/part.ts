@@ -1,7 +1,9 @@
+import { viewOf } from "./bytes.ts";
 /**
  * A bounded run of whole rows, and the only form in which rows travel: every source writes it and every warehouse
  * reads it. The layout is that of PostgreSQL's binary COPY, less its header and trailer: per row a 16-bit column
  * count, then per column a 32-bit length (-1 for NULL) and the value in PostgreSQL's binary form for its kind.
+ * The memory behind a part belongs to whoever has taken it.
  */
 export interface Part {
   rows: number;
@@ -11,6 +13,14 @@ export interface Part {
 }
 
 export type Parts = AsyncIterable<Part>;
+
+/** Rows that lie in a Parquet file on this machine, in their final types. A warehouse that reads Parquet needs no parts. */
+export interface ParquetRows {
+  path: string;
+  rows: number;
+  /** For each column. */
+  values: ({ column: string } | { constant: string | null })[];
+}
 
 /** A part ends with the row that takes it past this size: small enough to stay in the processor's cache. */
 export const PART_BYTES = 1 << 20;
@@ -28,10 +38,6 @@ export const NUMERIC_SPECIALS: ReadonlyMap<number, string> = new Map([
   [0xf000, "-Infinity"],
 ]);
 
-export function viewOf(data: Buffer): DataView {
-  return new DataView(data.buffer, data.byteOffset, data.byteLength);
-}
-
 /** Where each value starts, at `[row * width + column]`. Its length stands in the four bytes before that. */
 export function valueOffsets(part: Part, width: number): Int32Array {
   const view = viewOf(part.data);
@@ -47,12 +53,6 @@ export function valueOffsets(part: Part, width: number): Int32Array {
     }
   }
   return offsets;
-}
-
-/** Copies bytes. For the short values that most columns hold, a loop beats the call into Buffer.copy. */
-export function copyBytes(from: Buffer, start: number, end: number, to: Buffer, at: number): void {
-  if (end - start > 48) from.copy(to, at, start, end);
-  else for (let i = start, j = at; i < end; ) to[j++] = from[i++] as number;
 }
 
 /** The first `rows` rows of a part, and the rest. */

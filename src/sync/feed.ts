@@ -1,13 +1,19 @@
+import { statSync } from "node:fs";
 import type { MappedColumn, Reader, Scan, SourceDialect, SourceTable } from "../engines/source.ts";
 import { decodeRows } from "../formats/decode.ts";
 import type { TextRow } from "../formats/misfit.ts";
-import type { Parts } from "../formats/part.ts";
+import type { ParquetRows, Parts } from "../formats/part.ts";
 
 /** A source table at one point in time, and the dialect to ask it things in. */
 export interface Opened {
   table: SourceTable;
-  reader: Pick<Reader, "read">;
+  reader: Pick<Reader, "read" | "asParquet">;
   dialect: SourceDialect;
+}
+
+/** Rows to load. Whoever takes them from `asParquet` does not read the parts. */
+export interface Rows extends Parts {
+  asParquet?(): ParquetRows[] | undefined;
 }
 
 export type Progress = (rows: number, bytes: number, totalRows: number | undefined) => void;
@@ -52,7 +58,19 @@ export class Feed {
   }
 
   /** The rows that match `filter`, or all. */
-  async *rows(filter?: string): Parts {
+  rows(filter?: string): Rows {
+    const asParquet = (): ParquetRows[] | undefined => {
+      const files = this.reader.asParquet?.({ table: this.table, columns: this.columns, filters: [] });
+      for (const { rows, path } of files ?? []) {
+        this.received.read += rows;
+        this.received.bytes += statSync(path).size;
+      }
+      return files;
+    };
+    return Object.assign(this.parts(filter), { asParquet });
+  }
+
+  private async *parts(filter?: string): Parts {
     const bulk = filter === undefined;
     for await (const part of this.summary(this.columns, filter, { bulk })) {
       this.received.read += part.rows;

@@ -6,6 +6,7 @@ import type { Parts } from "../formats/part.ts";
 import { fitName, type Relation, relationLabel } from "../model/names.ts";
 import type { Column } from "../model/types.ts";
 import type { Store } from "../state/store.ts";
+import type { Rows } from "./feed.ts";
 
 /** A table in the staging layer. */
 export interface Staged {
@@ -78,7 +79,10 @@ export class Unit implements Store {
   }
 
   /** Returns the number of rows loaded. */
-  async load(relation: Relation, columns: readonly Column[], parts: Parts, options?: LoadOptions): Promise<number> {
+  async load(relation: Relation, columns: readonly Column[], parts: Rows, options?: LoadOptions): Promise<number> {
+    const files = this.tx.loadParquet && parts.asParquet?.();
+    for (const file of files ?? []) await this.tx.loadParquet?.(relation, columns, file);
+    if (files) return files.reduce((sum, file) => sum + file.rows, 0);
     let rows = 0;
     async function* counted(): Parts {
       for await (const part of parts) {
@@ -96,7 +100,7 @@ export class Unit implements Store {
     return relation;
   }
 
-  async stage(columns: readonly Column[], parts: Parts): Promise<Staged> {
+  async stage(columns: readonly Column[], parts: Rows): Promise<Staged> {
     const relation = this.newScratch();
     await this.tx.create(relation, columns, { scratch: true, placement: { distkey: this.placement.distkey } });
     return { sql: this.sql(relation), rows: await this.load(relation, columns, parts, { fresh: true, analyze: true }) };

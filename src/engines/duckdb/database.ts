@@ -50,6 +50,10 @@ export class Database {
       access_mode: this.readOnly && this.path !== IN_MEMORY ? "READ_ONLY" : "READ_WRITE",
       autoinstall_known_extensions: "false",
       enable_external_file_cache: "false",
+      // The newest format is no smaller, and BI tools that carry a DuckDB 1.x could not open it.
+      storage_compatibility_version: "v1.2.0",
+      // Kept in order, the row groups of a Parquet file that are not of DuckDB's own size are all compressed twice.
+      preserve_insertion_order: String(this.readOnly),
       memory_limit: `${this.memoryMb}MB`,
     });
     if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });

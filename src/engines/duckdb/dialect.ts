@@ -24,7 +24,7 @@ const TYPE_NAMES: Record<TypeKind, string> = {
 
 const MAX_PRECISION = 38;
 
-function typeName(type: ColumnType): string {
+export function typeName(type: ColumnType): string {
   return type.kind === "decimal" ? `DECIMAL(${type.precision},${type.scale})` : TYPE_NAMES[type.kind];
 }
 
@@ -67,10 +67,11 @@ export const hashing: Hashing = {
   among: (value, integers) => `${value} IN (SELECT unnest(CAST('[${integers}]' AS BIGINT[])))`,
 };
 
-/** A path is a glob here, and a folder called `a=9` would overwrite column `a`. */
-export function readParquetSql(path: string): string {
-  return `read_parquet(${quoteText(path.replace(/[*?[]/g, "[$&]"))}, hive_partitioning = false)`;
-}
+/** A path is a glob here. */
+export const pathSql = (path: string): string => quoteText(path.replace(/[*?[]/g, "[$&]"));
+
+/** Left to itself, DuckDB would have a folder called `a=9` overwrite column `a`. */
+export const readParquetSql = (path: string): string => `read_parquet(${pathSql(path)}, hive_partitioning = false)`;
 
 /**
  * A file called original.duckdb makes `original.orders` ambiguous, so then `catalog` goes in front. Only then: a view

@@ -1,9 +1,10 @@
 import { randomUUID } from "node:crypto";
-import { closeSync, mkdirSync, openSync, writeFileSync } from "node:fs";
+import { closeSync, constants, ftruncateSync, mkdirSync, openSync, writevSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { KakehiError, messageOf } from "../../errors.ts";
+import { release } from "../../formats/bytes.ts";
 import { ParquetWriter } from "../../formats/parquet.ts";
 import { type Parts, splitPart } from "../../formats/part.ts";
 import type { Column } from "../../model/types.ts";
@@ -26,16 +27,20 @@ export async function loadThroughParquet(
   insert: (path: string) => Promise<unknown>,
 ): Promise<void> {
   const parquet = new ParquetWriter(columns);
-  const newPath = (): string => join(folder, `${randomUUID()}.parquet`);
-  let [path, groups] = [newPath(), 0];
+  // Two files take turns, and are written over in place: new pages of the cache cost twice what the writing does.
+  const paths = [0, 1].map(() => join(folder, `${randomUUID()}.parquet`));
+  let [files, groups, size] = [0, 0, 0];
   let inserting: Promise<unknown> = Promise.resolve();
   // These writes go to the page cache, and a thread would cost more than it saves.
-  const append = (buffers: Buffer[]): void => {
+  const append = (buffers: Buffer[], last = false): void => {
     try {
-      mkdirSync(folder, { recursive: true, mode: 0o700 });
-      const descriptor = openSync(path, "a");
+      if (files + size === 0) mkdirSync(folder, { recursive: true, mode: 0o700 });
+      const descriptor = openSync(paths[files % 2] as string, constants.O_WRONLY | constants.O_CREAT);
       try {
-        for (const buffer of buffers) writeFileSync(descriptor, buffer);
+        const bytes = buffers.reduce((sum, buffer) => sum + buffer.length, 0);
+        if (writevSync(descriptor, buffers, size) < bytes) throw new Error("only a part was written");
+        size += bytes;
+        if (last) ftruncateSync(descriptor, size);
       } finally {
         closeSync(descriptor);
       }
@@ -49,11 +54,10 @@ export async function loadThroughParquet(
   };
   const flush = async (): Promise<void> => {
     if (parquet.file.rows + parquet.group.rows === 0) return;
-    append([...parquet.endGroup(), ...parquet.endFile()]);
+    append([...parquet.endGroup(), ...parquet.endFile()], true);
     await inserting;
-    const full = path;
-    [path, groups] = [newPath(), 0];
-    inserting = insert(full).finally(() => rm(full));
+    inserting = insert(paths[files++ % 2] as string);
+    [groups, size] = [0, 0];
     // The failure is thrown where `inserting` is next awaited.
     inserting.catch(() => {});
   };
@@ -66,10 +70,12 @@ export async function loadThroughParquet(
         if (++groups < FILE_GROUPS) append(parquet.endGroup());
         else await flush();
       }
+      release(whole.data);
     }
     await flush();
     await inserting;
   } finally {
-    await Promise.allSettled([inserting, rm(path, { force: true })]);
+    await inserting.catch(() => {});
+    await Promise.allSettled(paths.slice(0, files + 1).map((path) => rm(path)));
   }
 }

@@ -1,7 +1,7 @@
 import { totalmem } from "node:os";
 import { type DuckDBConnection, type DuckDBMaterializedResult, DuckDBTimestampTZValue } from "@duckdb/node-api";
 import { KakehiError, messageOf } from "../../errors.ts";
-import type { Parts } from "../../formats/part.ts";
+import type { ParquetRows, Parts } from "../../formats/part.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Column } from "../../model/types.ts";
 import { quoteName, quoteText } from "../dialect.ts";
@@ -129,10 +129,31 @@ export class DuckDbTransaction implements Transaction {
     return rows.map(([schema, view]) => ({ schema, name: view }) as Relation);
   }
 
-  async load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
+  private insert(relation: Relation, columns: readonly Column[], values: string, path: string): Promise<number> {
     const names = columns.map(({ name }) => quoteName(name)).join(", ");
-    const insert = (path: string): Promise<unknown> =>
-      this.run(`INSERT INTO ${this.dialect.relation(relation)} (${names}) SELECT * FROM ${readParquetSql(path)}`);
+    return this.execute(
+      `INSERT INTO ${this.dialect.relation(relation)} (${names}) SELECT ${values} FROM ${readParquetSql(path)}`,
+    );
+  }
+
+  async loadParquet(
+    relation: Relation,
+    columns: readonly Column[],
+    { path, rows, values }: ParquetRows,
+  ): Promise<void> {
+    const sql = values.map((value) =>
+      "column" in value ? quoteName(value.column) : value.constant === null ? "NULL" : quoteText(value.constant),
+    );
+    if ((await this.insert(relation, columns, sql.join(", "), path)) === rows) return;
+    throw new KakehiError(
+      "source",
+      `${path} changed while it was being read. Run again once it has been written in full.`,
+      { transient: true },
+    );
+  }
+
+  async load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
+    const insert = (path: string): Promise<number> => this.insert(relation, columns, "*", path);
     await (this.instead ? insert("….parquet") : loadThroughParquet(this.database.scratch, columns, parts, insert));
   }
 

@@ -17,10 +17,11 @@ import { csvRecords, findDelimiter } from "../../formats/tabular/csv.ts";
 import { findHeader, isBlank, requireDistinct } from "../../formats/tabular/header.ts";
 import { inferType } from "../../formats/tabular/inference.ts";
 import { findSpellings, type Spelling } from "../../formats/tabular/spelling.ts";
-import { decodeText } from "../../formats/tabular/text.ts";
+import { decodeText, utf8Bytes } from "../../formats/tabular/text.ts";
 import type { ColumnType } from "../../model/types.ts";
 import type { SourceFile } from "../source.ts";
 import { formatOf } from "./names.ts";
+import type { ParquetFile } from "./parquet.ts";
 import type { FileStore, Scratch } from "./store.ts";
 
 export interface Field {
@@ -32,8 +33,8 @@ export interface Field {
   spelling: Spelling;
 }
 
-/** A file whose start has been read: how to read all of it. */
-export interface Inspected {
+/** What a file's records mean. */
+export interface Layout {
   file: SourceFile;
   /** Undefined for a field with no name and no values. */
   fields: (Field | undefined)[];
@@ -43,7 +44,14 @@ export interface Inspected {
   rectangular: boolean;
   /** `""` is the empty text and not NULL: the file does not just quote everything. */
   emptyTexts: boolean;
+}
+
+/** A file whose start has been read: how to read all of it. */
+export interface Inspected extends Layout {
   records: Records;
+  /** Where the records come from CSV, which several threads can read. */
+  csv?: { delimiter: string; open(): AsyncIterable<Buffer> };
+  parquet?: ParquetFile;
 }
 
 export interface Shelf {
@@ -149,15 +157,14 @@ export async function inspect(shelf: Shelf, file: SourceFile, options: FileOptio
   const text = (): AsyncIterable<string> => decodeText(bytesOf(shelf.store, file), options.encoding);
   const headless = { file, headerLine: 0, rectangular: false, emptyTexts: true };
   if (format === "parquet") {
-    const { columns, records } = await (await import("./parquet.ts")).openParquet(
-      await onDisk(shelf, file),
-      shelf.scratch,
-    );
+    const parquet = await (await import("./parquet.ts")).openParquet(await onDisk(shelf, file), shelf.scratch);
+    const { columns, open } = parquet;
     requireDistinct(
       columns.map(({ name }) => name),
       undefined,
     );
-    return { ...headless, fields: columns.map((column) => ({ ...column, declared: true, spelling: {} })), records };
+    const fields = columns.map(({ name, type }) => ({ name, type, declared: true, spelling: {} }));
+    return { ...headless, fields, records: csvRecords(open, ","), csv: { delimiter: ",", open }, parquet };
   }
   if (format === "xlsx") {
     const { xlsxRecords } = await import("../../formats/tabular/xlsx.ts");
@@ -186,5 +193,6 @@ export async function inspect(shelf: Shelf, file: SourceFile, options: FileOptio
     throw new FileProblem(1, "it is not text in this encoding. Set `encoding`, such as utf-16le.");
   const delimiter =
     options.delimiter ?? findDelimiter(head, whole, /^t(sv|ab)$/.test(format) ? "\t" : ",", options.skip);
-  return withHeader(file, csvRecords(text, delimiter), options, delimiter);
+  const open = (): AsyncIterable<Buffer> => utf8Bytes(bytesOf(shelf.store, file), options.encoding);
+  return { ...(await withHeader(file, csvRecords(open, delimiter), options, delimiter)), csv: { delimiter, open } };
 }

@@ -1,12 +1,12 @@
-import { Misfit } from "../../formats/misfit.ts";
-import type { Parts } from "../../formats/part.ts";
+import type { Part } from "../../formats/part.ts";
 import { PartWriter } from "../../formats/part-writer.ts";
 import { ABSENT, BARE, type Cells, FileProblem, STRING } from "../../formats/tabular/cells.ts";
+import { CsvStream } from "../../formats/tabular/csv.ts";
 import { GUARDS, type Guard } from "../../formats/tabular/inference.ts";
 import { spellingFor } from "../../formats/tabular/spelling.ts";
 import { looseName } from "../../model/names.ts";
 import { FILE_COLUMN, type MappedColumn } from "../source.ts";
-import { type Inspected, inFile } from "./inspect.ts";
+import type { Layout } from "./inspect.ts";
 
 /** How one file fills one column. */
 interface Filler {
@@ -20,11 +20,11 @@ interface Filler {
   doubt: string | undefined;
 }
 
-function fillerFor({ file, fields }: Inspected, { from, type, inferred }: MappedColumn): Filler {
+function fillerFor({ file, fields }: Layout, { from, type, inferred }: MappedColumn): Filler {
   const field = fields.findIndex((each) => each && looseName(each.name) === looseName(from.name));
   const { spelling = {}, declared = false } = fields[field] ?? {};
   const { plain, doubt } = spellingFor(spelling, type);
-  const constant = from === FILE_COLUMN ? Buffer.from(file.path) : undefined;
+  const constant = from.name === FILE_COLUMN.name && from.sql === FILE_COLUMN.sql ? Buffer.from(file.path) : undefined;
   const guard = inferred && !declared ? GUARDS[type.kind] : undefined;
   return { field, constant, verbatim: type.kind === "text" || type.kind === "bytes", guard, plain, doubt };
 }
@@ -38,7 +38,7 @@ function isBlank({ data, starts, ends, count }: Cells, from = 0): boolean {
 }
 
 /** Makes sure that no value of a record goes unread. */
-function checkerFor({ fields, rectangular, headerLine }: Inspected): (cells: Cells) => void {
+function checkerFor({ fields, rectangular, headerLine }: Layout): (cells: Cells) => void {
   const needed = fields.findLastIndex(Boolean) + 1;
   const unnamed = [...fields.keys()].filter((field) => !fields[field] && field < needed);
   return (cells) => {
@@ -65,7 +65,8 @@ function writeTyped(writer: PartWriter, { guard, plain, doubt }: Filler, cells: 
   while (start < end && (data[end - 1] as number) <= 0x20) end--;
   if (plain && !doubt && start < end) {
     data = Buffer.from(plain(data.toString("utf8", start, end)));
-    [start, end] = [0, data.length];
+    start = 0;
+    end = data.length;
   }
   if (start === end) writer.null();
   else if (doubt || (guard && !guard(data, start, end, cells.marks[field] as number)))
@@ -84,37 +85,53 @@ function writeValue(writer: PartWriter, filler: Filler, cells: Cells, emptyTexts
   else writer.text(cells.data, cells.starts[field] as number, cells.ends[field] as number);
 }
 
-/** The rows of files, one file after another, in the types of `columns`. */
-export async function* readRows(
-  files: readonly Inspected[],
-  columns: readonly MappedColumn[],
-  signal: AbortSignal,
-): Parts {
-  const writer = new PartWriter(
-    columns,
-    files.every(({ fields }) => fields.every((field) => field?.declared)),
-  );
-  for (const inspected of files) {
-    const { file, headerLine, emptyTexts } = inspected;
-    const fillers = columns.map((column) => fillerFor(inspected, column));
-    const check = checkerFor(inspected);
-    let line = 0;
-    const take = (cells: Cells): void => {
-      line = cells.line;
-      if (headerLine > 0 && (line <= headerLine || isBlank(cells))) return;
+/** Writes one file's records as rows of `columns`. */
+export class RowWriter {
+  readonly writer: PartWriter;
+  /** No value has to be respelled. */
+  readonly isPlain: boolean;
+  readonly take: (cells: Cells) => void;
+  /** Of the last record. */
+  line = 0;
+
+  constructor(layout: Layout, columns: readonly MappedColumn[]) {
+    const { headerLine, emptyTexts } = layout;
+    const writer = new PartWriter(
+      columns,
+      layout.fields.every((field) => field?.declared),
+    );
+    const fillers = columns.map((column) => fillerFor(layout, column));
+    const check = checkerFor(layout);
+    this.writer = writer;
+    this.isPlain = fillers.every(({ plain, doubt }) => !plain && !doubt);
+    this.take = (cells) => {
+      this.line = cells.line;
+      if (headerLine > 0 && (cells.line <= headerLine || isBlank(cells))) return;
       check(cells);
-      for (const filler of fillers) writeValue(writer, filler, cells, emptyTexts);
+      for (let index = 0; index < fillers.length; index++)
+        writeValue(writer, fillers[index] as Filler, cells, emptyTexts);
     };
-    try {
-      for await (const _ of inspected.records(take)) {
-        signal.throwIfAborted();
-        const part = writer.full && writer.take();
-        if (part) yield part;
-      }
-    } catch (error) {
-      throw error instanceof Misfit ? error.locate(`${file.path}, line ${line}`) : inFile(file, error);
-    }
   }
-  const last = writer.take();
-  if (last) yield last;
+}
+
+export interface CsvPlan {
+  layout: Layout;
+  columns: readonly MappedColumn[];
+  delimiter: string;
+}
+
+/** For chunks of whole records from below the header. It throws on any other. */
+export function csvConverter({
+  layout,
+  columns,
+  delimiter,
+}: CsvPlan): (chunk: Buffer) => (Part & { lines: number }) | undefined {
+  const { writer, take } = new RowWriter(layout, columns);
+  const stream = new CsvStream(delimiter, take);
+  return (chunk) => {
+    stream.line = layout.headerLine + 1;
+    if (stream.scan(chunk, false, take).length > 0) throw new FileProblem(undefined, "the chunk ends within a record.");
+    const part = writer.take();
+    return part && { ...part, lines: stream.line - layout.headerLine - 1 };
+  };
 }

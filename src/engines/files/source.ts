@@ -18,7 +18,7 @@ import {
 } from "../source.ts";
 import { type Field, type Inspected, inFile, inspect, type Shelf } from "./inspect.ts";
 import { listTables, matchFiles } from "./names.ts";
-import { readRows } from "./rows.ts";
+import { asParquet, readRows } from "./read.ts";
 import { openStore, Scratch } from "./store.ts";
 
 interface FileTable extends SourceTable {
@@ -127,6 +127,7 @@ export class FileSource implements Source, FileAccess {
       now: new Date(),
       openTransactions: false,
       read: ({ table, columns }) => readRows((table as FileTable).inspected, columns, this.signal),
+      asParquet: ({ table, columns }) => asParquet((table as FileTable).inspected, columns),
       close: async () => {},
     };
   }

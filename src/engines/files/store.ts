@@ -7,6 +7,7 @@ import { pipeline } from "node:stream/promises";
 import { Bucket } from "../../aws/bucket.ts";
 import { pathIn } from "../../config/urls.ts";
 import { codeOf, KakehiError } from "../../errors.ts";
+import { PART_BYTES } from "../../formats/part.ts";
 import { unreachable } from "../network/errors.ts";
 import type { SourceFile, SourceOptions } from "../source.ts";
 
@@ -72,7 +73,7 @@ class FolderFiles implements FileStore {
       if (((await this.entry(file.path)) as SourceFile | undefined)?.version !== file.version) throw changed(file);
     };
     await check();
-    yield* createReadStream(this.localPath(file), { highWaterMark: 1 << 18 });
+    yield* createReadStream(this.localPath(file), { highWaterMark: PART_BYTES });
     await check();
   }
 }

@@ -95,7 +95,7 @@ export class CopyOut extends Readable implements pg.Submittable {
     this.socket = undefined;
     this.emitPart();
     socket.off("data", this.receive).on("data", driver).resume();
-    driver(this.data.subarray(this.seen, this.filled));
+    driver(Buffer.from(this.data.subarray(this.seen, this.filled)));
   }
 
   handleCommandComplete(): void {}

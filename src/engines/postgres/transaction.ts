@@ -26,6 +26,9 @@ const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified
 /** How long new readers may have to queue behind DDL that waits for an old one. */
 export const DDL_LOCK_MS = 500;
 
+/** A small sample tells the planner enough, and the default one takes longer than a small merge. */
+const SMALL_SAMPLE = "SET LOCAL default_statistics_target = 5";
+
 const INVALID_DEFINITION = "42P16";
 
 /** Tries `work` again and again while it meets a lock, for up to `waitMs`. */
@@ -134,8 +137,7 @@ export class PostgresTransaction implements Transaction {
          SELECT ${values.join(", ")} FROM pg_temp.kakehi_text; DROP TABLE pg_temp.kakehi_text`,
       );
     }
-    // A small sample tells the planner enough, and the default one takes longer than a small merge.
-    if (options.analyze) await this.execute(`SET LOCAL default_statistics_target = 5; ANALYZE ${table}`);
+    if (options.analyze) await this.execute(`${SMALL_SAMPLE}; ANALYZE ${table}`);
   }
 
   // TRUNCATE and a rename would both show a REPEATABLE READ reader an empty table.
@@ -186,13 +188,16 @@ export class PostgresTransaction implements Transaction {
   }
 
   async indexKey(relation: Relation, key: readonly string[]): Promise<void> {
-    const [[indexed] = []] = await this.query(
-      `SELECT 1 FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
-       WHERE indrelid = ${oidOf(relation)} AND indisvalid AND indpred IS NULL AND attname = ${quoteText(key[0] as string)}`,
+    const [table, first] = [qualified(relation), quoteText(key[0] as string)];
+    const [[indexed, analyzed] = []] = await this.query(
+      `SELECT EXISTS (SELECT FROM pg_index JOIN pg_attribute ON attrelid = indrelid AND attnum = indkey[0]
+           WHERE indrelid = ${oidOf(relation)} AND indisvalid AND indpred IS NULL AND attname = ${first}),
+         EXISTS (SELECT FROM pg_stats WHERE schemaname = ${quoteText(relation.schema)} AND tablename = ${quoteText(relation.name)} AND attname = ${first})`,
     );
-    if (indexed) return;
     // The default name, from the table's, could be one that a table is about to take.
-    const name = `_kakehi_key_${randomBytes(6).toString("hex")}`;
-    await this.execute(`CREATE INDEX ${name} ON ${qualified(relation)} (${key.map(quoteName).join(", ")})`);
+    const [name, columns] = [`_kakehi_key_${randomBytes(6).toString("hex")}`, key.map(quoteName).join(", ")];
+    if (indexed === "f") await this.execute(`CREATE INDEX ${name} ON ${table} (${columns})`);
+    // Until the planner knows that the key is unique, it expects a huge join, and scans the whole table for it.
+    if (analyzed === "f") await this.execute(`${SMALL_SAMPLE}; ANALYZE ${table} (${columns})`);
   }
 }

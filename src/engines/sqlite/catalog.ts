@@ -8,6 +8,8 @@ import { findEntry, type SourceEntry, type SourceRequest, type SourceTable } fro
 export interface SqliteTable extends SourceTable {
   /** The name by which the rows' numbers can be read, where the table has them. */
   rowid?: string;
+  /** By column of a plain table, what SQLite turns every number in it into. */
+  affinities?: Map<string, "text" | "real">;
 }
 
 interface Entry extends SourceEntry {
@@ -88,7 +90,7 @@ function describeSelect(database: DatabaseSyncInstance, label: string, sql: stri
 function describeEntry(database: DatabaseSyncInstance, entry: Entry): SqliteTable {
   const table = describeSelect(database, entry.name, quoteName(entry.name));
   const name = quoteText(entry.name);
-  const declared = all<{ name: string; notnull: number; pk: number }>(
+  const declared = all<{ name: string; type: string; notnull: number; pk: number }>(
     database,
     `SELECT * FROM pragma_table_xinfo(${name}) ORDER BY pk`,
   );
@@ -110,13 +112,18 @@ function describeEntry(database: DatabaseSyncInstance, entry: Entry): SqliteTabl
       (column) =>
         column.name === name &&
         !column.nullable &&
-        /INT|CHAR|TEXT/i.test((declared.find((each) => each.name === name) as { type?: string }).type ?? ""),
+        /INT|CHAR|TEXT/i.test(declared.find((each) => each.name === name)?.type ?? ""),
     );
   table.uniqueKeys = [
     ...(alias ? [[alias]] : []),
     ...indexes.filter((index) => index.unique && index.columns.every(plain)).map((index) => index.columns),
   ];
   if (entry.numbered) {
+    table.affinities = new Map();
+    for (const { name, type } of declared.filter(({ type }) => !/INT/i.test(type))) {
+      if (/CHAR|CLOB|TEXT/i.test(type)) table.affinities.set(name, "text");
+      else if (/REAL|FLOA|DOUB/i.test(type) && !/BLOB/i.test(type)) table.affinities.set(name, "real");
+    }
     table.rowid = ["_rowid_", "rowid", "oid"].find((id) => !declared.some(({ name }) => name.toLowerCase() === id));
   }
   if (table.rowid) {

@@ -1,3 +1,4 @@
+import { reading, release } from "../bytes.ts";
 import {
   BARE,
   Cells,
@@ -21,7 +22,7 @@ class CsvScanner {
   private readonly cells = new Cells();
   /** The fields of the present record that hold a doubled quote. */
   private readonly escaped: number[] = [];
-  private line = 1;
+  line = 1;
 
   constructor(delimiter: string) {
     this.delimiter = delimiter.charCodeAt(0);
@@ -32,8 +33,12 @@ class CsvScanner {
     const { delimiter, cells, escaped } = this;
     const { starts, ends, marks } = cells;
     const size = data.length;
-    let [at, count, breaks] = [from, 0, 0];
-    escaped.length = 0;
+    const view = reading.of(data);
+    const delimiters = delimiter * 0x01010101;
+    let at = from;
+    let count = 0;
+    let breaks = 0;
+    if (escaped.length > 0) escaped.length = 0;
     for (let byte = delimiter; byte === delimiter; at++, count++) {
       if (count === MAX_COLUMNS)
         throw new FileProblem(
@@ -70,6 +75,7 @@ class CsvScanner {
       } else {
         starts[count] = at;
         for (; at < size; at++) {
+          at = skipPlain(view, at, size, delimiters);
           byte = data[at] as number;
           if (byte === delimiter || byte === LF || byte === CR) break;
         }
@@ -79,7 +85,8 @@ class CsvScanner {
       if (at >= size) byte = LF;
     }
     if (!last && (at > size || (at === size && data[at - 1] === CR))) return -1;
-    for (const index of escaped) ends[index] = undouble(data, starts[index] as number, ends[index] as number);
+    if (escaped.length > 0)
+      for (const index of escaped) ends[index] = undouble(data, starts[index] as number, ends[index] as number);
     cells.count = count;
     cells.line = this.line;
     this.line += breaks + 1;
@@ -103,6 +110,19 @@ class CsvScanner {
   }
 }
 
+/** Passes, four at a time, bytes that are neither the delimiter nor a control character. It stops before `size`. */
+function skipPlain(view: DataView, from: number, size: number, delimiters: number): number {
+  let at = from;
+  for (; at + 4 < size; at += 4) {
+    const word = view.getInt32(at, true);
+    const others = word ^ delimiters;
+    // A byte below the one subtracted borrows, which sets its top bit.
+    const found = (((word - 0x0e0e0e0e) & ~word) | ((others - 0x01010101) & ~others)) & 0x80808080;
+    if (found !== 0) return at + ((31 - Math.clz32(found & -found)) >> 3);
+  }
+  return at;
+}
+
 /** Halves each doubled quote in place, and returns the new end. */
 function undouble(data: Buffer, start: number, end: number): number {
   let to = start;
@@ -110,21 +130,54 @@ function undouble(data: Buffer, start: number, end: number): number {
   return to;
 }
 
-export function csvRecords(open: () => AsyncIterable<string | Buffer>, delimiter: string): Records {
+/** Calls `take` with each record of the bytes that it is given, however those are cut. */
+export class CsvStream extends CsvScanner {
+  private readonly take: (cells: Cells) => void;
+  private waiting: Buffer[] = [];
+  private size = 0;
+
+  constructor(delimiter: string, take: (cells: Cells) => void) {
+    super(delimiter);
+    this.take = take;
+  }
+
+  get isBetweenRecords(): boolean {
+    return this.size === 0;
+  }
+
+  push(chunk: Buffer): void {
+    const [rest] = this.waiting;
+    this.waiting.push(chunk);
+    this.size += chunk.length;
+    // A long record is looked at again only once it has doubled, so that its cost stays in step with its size.
+    if (rest && this.size < 2 * rest.length) return;
+    const left = this.scan(rest ? Buffer.concat(this.waiting) : chunk, false, this.take);
+    [this.waiting, this.size] = [left.length > 0 ? [left] : [], left.length];
+  }
+
+  end(): void {
+    this.scan(Buffer.concat(this.waiting), true, this.take);
+  }
+}
+
+/** The same bytes, cut at line ends where there are any, which are most likely the ends of records. */
+export async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  let rest: Buffer = Buffer.alloc(0);
+  for await (const chunk of chunks) {
+    const end = chunk.lastIndexOf(LF) + 1 || chunk.length;
+    const lines = Buffer.concat([rest, chunk.subarray(0, end)]);
+    rest = Buffer.from(chunk.subarray(end));
+    if (chunk.length === chunk.buffer.byteLength) release(chunk);
+    yield lines;
+  }
+  yield rest;
+}
+
+export function csvRecords(open: () => AsyncIterable<Buffer>, delimiter: string): Records {
   return async function* (take) {
-    const scanner = new CsvScanner(delimiter);
-    let [waiting, size]: [Buffer[], number] = [[], 0];
-    for await (const text of open()) {
-      const chunk = typeof text === "string" ? Buffer.from(text) : text;
-      waiting.push(chunk);
-      size += chunk.length;
-      // A long record is looked at again only once it has doubled, so that its cost stays in step with its size.
-      if (waiting.length > 1 && size < 2 * (waiting[0] as Buffer).length) continue;
-      waiting = [scanner.scan(Buffer.concat(waiting), false, take)];
-      size = (waiting[0] as Buffer).length;
-      yield;
-    }
-    scanner.scan(Buffer.concat(waiting), true, take);
+    const stream = new CsvStream(delimiter, take);
+    for await (const chunk of open()) yield stream.push(chunk);
+    stream.end();
   };
 }
 

@@ -11,6 +11,13 @@ function countLines(text: string): number {
   return lines;
 }
 
+export function notInEncoding(line: number, encoding: string): FileProblem {
+  return new FileProblem(
+    line,
+    `its bytes are not valid ${encoding}. Set \`encoding\` to the file's own, such as shift_jis, windows-1252 or utf-16le.`,
+  );
+}
+
 /** A file's bytes as text, less a byte order mark. */
 export async function* decodeText(chunks: AsyncIterable<Buffer>, encoding = "utf-8"): AsyncIterable<string> {
   const decoder = new TextDecoder(encodingLabel(encoding), { fatal: true });
@@ -23,10 +30,23 @@ export async function* decodeText(chunks: AsyncIterable<Buffer>, encoding = "utf
     } catch (error) {
       if (codeOf(error) !== "ERR_ENCODING_INVALID_ENCODED_DATA") throw error;
       const [before = ""] = new TextDecoder(decoder.encoding).decode(chunk).split(/(?<!^.{0,2})\uFFFD/s);
-      const fix = "Set `encoding` to the file's own, such as shift_jis, windows-1252 or utf-16le.";
-      throw new FileProblem(line + countLines(before), `its bytes are not valid ${decoder.encoding}. ${fix}`);
+      throw notInEncoding(line + countLines(before), decoder.encoding);
     }
   };
   for await (const chunk of chunks) yield decode(chunk);
   yield decode();
+}
+
+const BYTE_ORDER_MARK = Buffer.from("\uFEFF");
+
+/** A file's text as UTF-8 bytes. Those of a UTF-8 file are passed on as they are: each value is checked as it is written. */
+export async function* utf8Bytes(chunks: AsyncIterable<Buffer>, encoding = "utf-8"): AsyncIterable<Buffer> {
+  if (encoding !== "utf-8") for await (const text of decodeText(chunks, encoding)) yield Buffer.from(text);
+  else {
+    let first = true;
+    for await (const chunk of chunks) {
+      yield first && BYTE_ORDER_MARK.equals(chunk.subarray(0, 3)) ? chunk.subarray(3) : chunk;
+      first = false;
+    }
+  }
 }

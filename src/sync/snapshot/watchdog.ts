@@ -1,13 +1,14 @@
 import type { Reader } from "../../engines/source.ts";
+import type { Opened } from "../feed.ts";
 
 /**
  * Runs a load from `reader`, and aborts it when the warehouse has kept the reader waiting for `patienceMs` on end.
  * A table that the source takes long over gives the warehouse that much longer, as its size may not be known.
  */
 export async function watched<T>(
-  reader: Pick<Reader, "read">,
+  reader: Opened["reader"],
   patienceMs: number,
-  load: (reader: Pick<Reader, "read">, signal: AbortSignal) => Promise<T>,
+  load: (reader: Opened["reader"], signal: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const stalled = new AbortController();
   let timer: NodeJS.Timeout | undefined;
@@ -35,6 +36,12 @@ export async function watched<T>(
       toWarehouse();
     }
   };
+  // Only an embedded warehouse reads a file itself, and then there is no link that could hang.
+  const asParquet: Reader["asParquet"] = (scan) => {
+    const files = reader.asParquet?.(scan);
+    if (files) toSource();
+    return files;
+  };
   toWarehouse();
-  return load({ read }, stalled.signal).finally(() => clearTimeout(timer));
+  return load({ read, asParquet }, stalled.signal).finally(() => clearTimeout(timer));
 }
