@@ -1,6 +1,7 @@
 import type { Readable } from "node:stream";
 import type * as s3 from "@aws-sdk/client-s3";
 import { awsError } from "./errors.ts";
+import { quietSdk } from "./sdk.ts";
 
 export interface StoredObject {
   /** Relative to the prefix. */
@@ -31,8 +32,7 @@ export class Bucket {
   }
 
   private async open(): Promise<[typeof s3, s3.S3Client]> {
-    // The SDK otherwise prints a notice about Node 20 on every run, which users can do nothing about here.
-    process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+    quietSdk();
     const sdk = await import("@aws-sdk/client-s3");
     const { AWS_ENDPOINT_URL, AWS_ENDPOINT_URL_S3 } = process.env;
     const client = new sdk.S3Client({

@@ -167,6 +167,9 @@ const tlsMode = choice("verify-full", "verify-ca", "require", "disable");
 
 const serverOptions = {
   max_connections: count.optional().describe("The most connections that kakehi opens at once."),
+  stall_timeout: duration
+    .optional()
+    .describe("After how long a silence a connection is cut, if the server is not at work on it. Default: 1 minute."),
   tls: z
     .union([
       z.boolean().transform((on) => ({ mode: on ? ("verify-full" as const) : ("disable" as const) })),

@@ -1,6 +1,7 @@
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../errors.ts";
+import { isOrphan, ownerTag } from "../owner.ts";
 import { ABANDONED_MS, type Draft, type SpoolStore } from "./store.ts";
 
 const [DRAFT, REMOVED] = [".draft-", ".removed-"];
@@ -29,7 +30,7 @@ export class FolderStore implements SpoolStore {
   }
 
   async begin(id: string): Promise<Draft> {
-    const draft = this.locate(DRAFT + id);
+    const draft = this.locate(DRAFT + ownerTag() + id);
     // Captures hold the source's rows, so other users of the machine may not read them.
     const firstCreated = (await mkdir(draft, { recursive: true, mode: 0o700 })) ?? draft;
     return {
@@ -78,7 +79,7 @@ export class FolderStore implements SpoolStore {
   async sweep(): Promise<void> {
     for (const name of await this.entries()) {
       const changed = name.startsWith(DRAFT) && (await stat(this.locate(name)).catch(unlessMissing))?.mtimeMs;
-      if (name.startsWith(REMOVED) || (changed && Date.now() - changed > ABANDONED_MS)) {
+      if (name.startsWith(REMOVED) || (changed && (isOrphan(name) || Date.now() - changed > ABANDONED_MS))) {
         await rm(this.locate(name), { recursive: true, force: true });
       }
     }

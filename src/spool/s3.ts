@@ -1,5 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import type { Bucket } from "../aws/bucket.ts";
+import { isOrphan, ownerTag } from "../owner.ts";
 import { ABANDONED_MS, type Draft, type SpoolStore } from "./store.ts";
 
 const MARKER = ".complete";
@@ -17,6 +18,7 @@ export class S3Store implements SpoolStore {
   }
 
   async begin(id: string): Promise<Draft> {
+    await this.bucket.put(`${id}/.${ownerTag()}`, Buffer.alloc(0));
     return {
       put: (file, bytes) => this.bucket.put(`${id}/${file}`, bytes),
       commit: () => this.bucket.put(id + MARKER, Buffer.alloc(0)),
@@ -54,7 +56,10 @@ export class S3Store implements SpoolStore {
       (name) => /@\d+-[\da-f]{8}$/.test(name) && !markers.some(({ key }) => key === name + MARKER),
     )) {
       const { objects } = await this.bucket.list(`${id}/`);
-      if (objects.every(({ changed }) => Date.now() - +changed > ABANDONED_MS)) await this.bucket.removeFolder(id);
+      const old = objects.every(({ changed }) => Date.now() - +changed > ABANDONED_MS);
+      // Its writer may have finished it, and ended, since the markers were listed.
+      if ((old || objects.some(({ key }) => isOrphan(key.slice(id.length)))) && !(await this.readNote(id + MARKER)))
+        await this.bucket.removeFolder(id);
     }
   }
 }

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { chmodSync, readFileSync, rmSync } from "node:fs";
 import { connect, createServer } from "node:net";
-import { connectPostgres, postgresUrl, runOnPostgres, serverFolder } from "../support/servers.ts";
+import { postgresUrl, runOnPostgres, serverFolder } from "../support/servers.ts";
 import { stageCopy } from "./copy.ts";
 import { classify } from "./rules.ts";
 import { statementsOf } from "./tokens.ts";
@@ -112,7 +112,8 @@ export async function startStandIn({ postgresPort, s3, serializable = false, onS
     jit: "off",
   };
   await runOnPostgres(postgresUrl(postgresPort), `CREATE DATABASE ${database}`);
-  const admin = await connectPostgres(postgresUrl(postgresPort, database));
+  // A connection for each use, so that the server behind may be restarted.
+  const admin = { rows: (sql) => runOnPostgres(postgresUrl(postgresPort, database), sql) };
   await admin.rows(readFileSync(new URL("emulation.sql", import.meta.url), "utf8"));
   for (const [name, value] of Object.entries(settings))
     await admin.rows(`ALTER DATABASE ${database} SET ${name} = ${value}`);
@@ -156,7 +157,6 @@ export async function startStandIn({ postgresPort, s3, serializable = false, onS
     async close() {
       for (const socket of sockets) socket.destroy();
       server.close();
-      await admin.close();
       rmSync(folder, { recursive: true });
     },
   };

@@ -23,6 +23,7 @@ export async function createRedshiftSchemas(given) {
     folder: ".",
     signal,
     defaultPort: 5439,
+    opaque: true,
     credentials: settingsOf(block).credentials,
   });
   const scratch = new RegExp(`\\b(${SCHEMAS.join("|")})\\b`, "g");

@@ -88,8 +88,8 @@ export async function startPostgres(bin, { replicaOf, settings = { fsync: "off",
       child = spawn(join(bin, "postgres"), args, { ...options, stdio: "ignore" });
       await eventually(() => runOnPostgres(postgresUrl(port), "SELECT 1"));
     },
-    async stop() {
-      if (child.exitCode === null && child.kill("SIGINT")) await once(child, "exit");
+    async stop(signal = "SIGINT") {
+      if (child.exitCode === null && child.kill(signal)) await once(child, "exit");
     },
     async destroy() {
       await server.stop();
@@ -103,16 +103,20 @@ export async function startPostgres(bin, { replicaOf, settings = { fsync: "off",
 /** A loopback proxy in front of a port. `onData` sees each chunk, and returns false to swallow it. */
 export async function startProxy(target, onData) {
   const sockets = new Set();
-  const server = createServer((client) => {
-    const upstream = connect(target, "127.0.0.1");
+  const server = createServer({ noDelay: true }, (client) => {
+    const upstream = connect({ port: target, host: "127.0.0.1", noDelay: true });
     const cut = () => [client, upstream].map((socket) => socket.destroy());
     for (const [from, to] of [
       [client, upstream],
       [upstream, client],
     ]) {
       sockets.add(from);
-      from.on("error", cut).on("close", cut);
-      from.on("data", (chunk) => onData({ chunk, toServer: from === client, cut }) !== false && to.write(chunk));
+      // A test that takes its listeners off leaves one end open.
+      from.on("error", () => {}).on("close", () => to.destroySoon());
+      from.on(
+        "data",
+        (chunk) => onData({ chunk, toServer: from === client, cut, client, upstream }) !== false && to.write(chunk),
+      );
     }
   });
   const close = () => {

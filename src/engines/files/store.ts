@@ -8,6 +8,7 @@ import { Bucket } from "../../aws/bucket.ts";
 import { pathIn } from "../../config/urls.ts";
 import { codeOf, KakehiError } from "../../errors.ts";
 import { PART_BYTES } from "../../formats/part.ts";
+import { isOrphan, ownerTag } from "../../owner.ts";
 import { unreachable } from "../network/errors.ts";
 import type { SourceFile, SourceOptions } from "../source.ts";
 
@@ -105,13 +106,22 @@ export function openStore({ url, folder, region, signal }: SourceOptions): FileS
     : new FolderFiles(resolve(folder, pathIn(url)));
 }
 
+const SCRATCH = "kakehi-files-";
+
 /** A private temporary folder, made at first use. */
 export class Scratch {
   private folder: Promise<string> | undefined;
   private made = 0;
 
+  /** It first removes those of processes that were killed. */
+  private async create(): Promise<string> {
+    const orphans = (await readdir(tmpdir())).filter((name) => name.startsWith(SCRATCH) && isOrphan(name));
+    await Promise.allSettled(orphans.map((name) => rm(join(tmpdir(), name), { recursive: true })));
+    return mkdtemp(join(tmpdir(), SCRATCH + ownerTag()));
+  }
+
   async newPath(): Promise<string> {
-    this.folder ??= mkdtemp(join(tmpdir(), "kakehi-files-"));
+    this.folder ??= this.create();
     return join(await this.folder, String(this.made++));
   }
 

@@ -5,6 +5,7 @@ import pLimit, { type LimitFunction } from "p-limit";
 import { codeOf, KakehiError, messageOf } from "../../errors.ts";
 import { lostConnection } from "../network/errors.ts";
 import { CONNECT_TIMEOUT_MS, Route, type ServerOptions } from "../network/route.ts";
+import { watchSilence } from "../network/silence.ts";
 import type { Row } from "../warehouse.ts";
 
 // A slow warehouse holds the rows up, which the server would otherwise take for a dead client after a minute.
@@ -21,9 +22,13 @@ const FIXES: [RegExp, string][] = [
 /** One connection. Every value comes back as text. */
 export class Link {
   readonly connection: Connection;
-  private readonly socket: Socket;
+  readonly socket: Socket;
   private readonly signal: AbortSignal;
   broken = false;
+  /** An answer is due. */
+  awaited = false;
+  /** The server's number for it, unless a proxy has made one up. */
+  id: number | undefined;
 
   constructor(connection: Connection, socket: Socket, signal: AbortSignal) {
     this.connection = connection;
@@ -64,12 +69,15 @@ export class Link {
   }
 
   result(sql: string): Promise<{ rows: Row[]; fields: FieldPacket[] }> {
-    return new Promise((resolve, reject) => {
+    this.awaited = true;
+    return new Promise<{ rows: Row[]; fields: FieldPacket[] }>((resolve, reject) => {
       this.connection.query(
         { sql, rowsAsArray: true, typeCast: (field) => field.string("utf8") },
         (error, rows, fields) =>
           error ? reject(this.failure(error)) : resolve({ rows: rows as unknown as Row[], fields }),
       );
+    }).finally(() => {
+      this.awaited = false;
     });
   }
 
@@ -123,13 +131,29 @@ export class Connections {
       });
       link = new Link(connection, socket, options.signal);
       await new Promise<void>((resolve, reject) => connection.connect((error) => (error ? reject(error) : resolve())));
+      // The driver's time limit ends with the login.
+      socket.setTimeout(CONNECT_TIMEOUT_MS, () => socket.destroy(new Error("no answer")));
       await link.rows(SETTINGS);
       await link.rows("SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+      if (Number(await link.rows("SELECT CONNECTION_ID()")) === connection.threadId) link.id = connection.threadId;
+      socket.setTimeout(0);
       return link;
     } catch (error) {
       link?.destroy();
       throw options.signal.aborted ? options.signal.reason : route.failure(error);
     }
+  }
+
+  private async isWorking({ id }: Link): Promise<boolean> {
+    const probe = await this.open().catch((error: KakehiError) => error);
+    // A server that refuses another connection is alive, and nothing more can be told.
+    if (!(probe instanceof Link)) return codeOf(probe.cause).startsWith("ER_");
+    const waits = "command = 'Sleep' OR state IN ('Writing to net', 'Sending to client')";
+    const working = `SELECT 1 FROM information_schema.processlist WHERE id = ${id} AND (${waits}) IS NOT TRUE`;
+    probe.socket.setTimeout(CONNECT_TIMEOUT_MS, probe.destroy);
+    const found = id === undefined ? [[]] : await probe.rows(working).catch(() => [[]]);
+    probe.connection.end(probe.destroy);
+    return found.length > 0;
   }
 
   /** A connection, once one is free, and what gives it back. */
@@ -140,8 +164,14 @@ export class Connections {
       while (this.idle.at(-1)?.broken) this.idle.pop();
       const link = this.idle.pop() ?? (await this.open());
       link.watch();
+      const unwatch = watchSilence(this.options.stall_timeout, {
+        socket: () => link.socket,
+        isAwaited: () => link.awaited,
+        isWorking: () => this.isWorking(link),
+      });
       const release = async (): Promise<void> => {
         if (!link.broken) await link.rows("ROLLBACK").then(() => this.idle.push(link), link.destroy);
+        unwatch();
         link.unwatch();
         endTurn();
       };

@@ -63,10 +63,11 @@ export async function* readRows(link: Link, { table, columns, filters, tail = ""
   const parser = { next };
   Object.defineProperty(query, "_rowParser", { get: () => parser, set() {} });
   let running = true;
+  link.awaited = true;
   // When the connection breaks, the driver tells the connection and not the query, which would wait for ever.
   const ended = new Promise<void>((resolve) => {
     const end = (error?: Error): void => {
-      running = false;
+      running = link.awaited = false;
       link.connection.off("error", end);
       if (error) parts.destroy(error);
       else if (!parts.destroyed) {

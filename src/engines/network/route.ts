@@ -2,6 +2,7 @@ import type { ConnectionOptions } from "node:tls";
 import type { SshOptions, TlsOptions } from "../../config/schema.ts";
 import type { Role } from "../../config/urls.ts";
 import type { KakehiError } from "../../errors.ts";
+import type { Duration } from "../../model/durations.ts";
 import { connectError } from "./errors.ts";
 import { tlsFor } from "./tls.ts";
 import type { Tunnel } from "./tunnel.ts";
@@ -9,6 +10,7 @@ import type { Tunnel } from "./tunnel.ts";
 export const CONNECT_TIMEOUT_MS = 10_000;
 
 export interface ServerOptions {
+  stall_timeout?: Duration;
   url: string;
   tls?: TlsOptions;
   ssh?: SshOptions;

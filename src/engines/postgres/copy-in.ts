@@ -45,7 +45,9 @@ export async function copyIn(
   async function* chunks(): AsyncIterable<Buffer> {
     yield COPY_HEADER;
     try {
+      session.feeding = true;
       for await (const part of parts) {
+        session.feeding = false;
         recent.push(part);
         recentBytes += part.data.length;
         while (recentBytes > RECENT_BYTES && recent.length > 2) {
@@ -54,11 +56,13 @@ export async function copyIn(
           rowsBefore += oldest.rows;
         }
         yield part.data;
+        session.feeding = true;
       }
     } catch (error) {
       // The COPY ends cleanly, which keeps the connection fit for the rollback that follows.
       readFailure = { error };
     }
+    session.feeding = false;
     yield COPY_TRAILER;
   }
   const names = columns.map(({ name }) => quoteName(name)).join(", ");

@@ -1,11 +1,16 @@
+import type { Socket } from "node:net";
 import pg from "pg";
 import { parseIntoClientConfig } from "pg-connection-string";
 import type { Role } from "../../config/urls.ts";
 import { CONNECT_TIMEOUT_MS, parametersOf, Route, type ServerOptions } from "../network/route.ts";
+import { watchSilence } from "../network/silence.ts";
+import { isWorking } from "./probe.ts";
 import { Session } from "./session.ts";
 
 export interface PoolOptions extends ServerOptions {
   defaultPort?: number;
+  /** The server does not show what its processes wait for. */
+  opaque?: boolean;
   /** A user and password for the next connection, where they are not in the URL. */
   credentials?(): Promise<{ user: string; password: string }>;
 }
@@ -23,6 +28,7 @@ export class Pool {
   private readonly options: PoolOptions;
   private readonly route: Route;
   private readonly config: pg.ClientConfig;
+  private readonly pids = new WeakMap<object, number | undefined>();
   private readonly connecting = new Set<pg.Client>();
 
   constructor(role: Role, options: PoolOptions) {
@@ -41,12 +47,11 @@ export class Pool {
       connectionTimeoutMillis: CONNECT_TIMEOUT_MS,
       types: { getTypeParser: () => (text: string) => text } as pg.CustomTypesConfig,
     };
-    const { config, connecting } = this;
+    const { clientConfig, connecting } = this;
     // Given to the pool, the time limit would also cover the wait for a free connection.
     class Client extends pg.Client {
       constructor() {
-        // The driver hides the key of the TLS options that it is given, so each connection gets a copy.
-        super({ ...config, ssl: config.ssl && { ...(config.ssl as object) } });
+        super(clientConfig());
         connecting.add(this);
         this.once("connect", () => connecting.delete(this)).once("end", () => connecting.delete(this));
         // A broken connection also fails the statement that is waiting, which is where it is reported.
@@ -72,11 +77,35 @@ export class Pool {
     signal.throwIfAborted();
     try {
       Object.assign(this.config, await this.route.address(), await this.options.credentials?.());
-      return new Session(await this.pool.connect(), this.role, signal);
+      return await this.watched(new Session(await this.pool.connect(), this.role, signal));
     } catch (error) {
       throw signal.aborted ? signal.reason : this.route.failure(error);
     }
   }
+
+  private async watched(session: Session): Promise<Session> {
+    const { client } = session;
+    // A pooler makes up the number that it greets a client with, and then no process can be asked after.
+    if (!this.pids.has(client) && !this.options.opaque) {
+      const [pid] = await session.promptly(session.column("SELECT pg_backend_pid()")).catch(async (error) => {
+        await session.release(true);
+        throw error;
+      });
+      this.pids.set(client, Number(pid) === (client as { processID?: number }).processID ? Number(pid) : undefined);
+    }
+    session.unwatch = watchSilence(this.options.stall_timeout, {
+      socket: () => client.connection.stream as Socket,
+      isAwaited: () => !(client as { readyForQuery?: boolean }).readyForQuery && !session.feeding,
+      isWorking: (orEnd) => isWorking(this.clientConfig(), this.pids.get(client), orEnd),
+    });
+    return session;
+  }
+
+  /** The driver hides the key of the TLS options that it is given, so each connection gets a copy. */
+  private readonly clientConfig = (): pg.ClientConfig => ({
+    ...this.config,
+    ssl: this.config.ssl && { ...(this.config.ssl as object) },
+  });
 
   /** Runs `work` on a connection, and rolls back what it leaves open. */
   async use<T>(work: (session: Session) => Promise<T>, signal?: AbortSignal): Promise<T> {

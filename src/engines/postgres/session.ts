@@ -11,6 +11,9 @@ export class Session {
   readonly client: pg.PoolClient;
   /** While this is set, it is given the statements that would write. */
   instead: Instead | undefined;
+  /** A COPY is waiting for rows from this side. */
+  feeding = false;
+  unwatch = (): void => {};
   private readonly role: Role;
   private readonly signal: AbortSignal;
   private broken = false;
@@ -77,6 +80,7 @@ export class Session {
     this.released = true;
     this.instead = undefined;
     if (rollback && !this.broken) await this.batch("ROLLBACK").catch(this.destroy);
+    this.unwatch();
     this.signal.removeEventListener("abort", this.destroy);
     this.client.release(this.broken);
   }

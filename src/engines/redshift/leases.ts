@@ -13,8 +13,6 @@ const POLL_MS = 500;
 export interface Lease {
   name: string;
   token: string;
-  /** It was taken from a holder that had died. */
-  inherited: boolean;
 }
 
 /**
@@ -92,7 +90,7 @@ export class Leases {
        INSERT INTO ${this.leases} VALUES (${text(name)}, '${token}', ${text(`${hostname()} (process ${process.pid})`)}, ${pid}, getdate());
        INSERT INTO ${this.renewals} VALUES ('${token}', dateadd(second, ${LIFE_SECONDS}, getdate())); COMMIT`,
     );
-    return { name, token, inherited: current !== undefined };
+    return { name, token };
   }
 
   async take(

@@ -13,6 +13,7 @@ import { type Upload, upload } from "./upload.ts";
 /** Loads tables by COPY from S3, and leaves nothing there. */
 export class Loader {
   private readonly settings: Settings;
+  private readonly swept = new Set<string>();
   private readonly bucket: Bucket;
   private readonly notify: (message: string) => void;
 
@@ -33,8 +34,11 @@ export class Loader {
     );
   }
 
-  sweep(lease: string): Promise<void> {
-    return this.tidy(this.bucket.removeFolder(this.folderOf(lease)));
+  /** Once for each lease: its last holder may have died, or have found S3 out of reach. */
+  async sweep(lease: string): Promise<void> {
+    if (this.swept.has(lease)) return;
+    this.swept.add(lease);
+    await this.tidy(this.bucket.removeFolder(this.folderOf(lease)));
   }
 
   private copySql(relation: Relation, { folder, nullText, columns }: Upload): string {

@@ -1,4 +1,5 @@
 import { awsError } from "../../aws/errors.ts";
+import { quietSdk } from "../../aws/sdk.ts";
 import { KakehiError } from "../../errors.ts";
 import { parametersOf } from "../network/route.ts";
 import { type PoolOptions, parseUrl } from "../postgres/pool.ts";
@@ -34,7 +35,7 @@ async function fetchCredentials({
   database,
   user,
 }: Cluster): Promise<{ user: string; password: string }> {
-  process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
+  quietSdk();
   const config = { region, requestHandler: { connectionTimeout: 10_000, socketTimeout: 30_000 } };
   const action = workgroup
     ? "redshift-serverless:GetCredentials"

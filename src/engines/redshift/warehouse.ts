@@ -32,7 +32,13 @@ export class RedshiftWarehouse implements Warehouse {
   constructor(options: WarehouseOptions) {
     const settings = settingsOf(options);
     const pool = (max_connections: number): Pool =>
-      new Pool("warehouse", { ...options, max_connections, defaultPort: 5439, credentials: settings.credentials });
+      new Pool("warehouse", {
+        ...options,
+        max_connections,
+        defaultPort: 5439,
+        opaque: true,
+        credentials: settings.credentials,
+      });
     this.options = options;
     this.pool = pool(Math.max((options.max_connections ?? 8) - 1, 1));
     this.leases = new Leases(options.schemas.state, pool(1));
@@ -78,7 +84,7 @@ export class RedshiftWarehouse implements Warehouse {
           signal,
           notify,
         );
-      if (lease?.inherited) await this.loader.sweep(lease.name);
+      if (lease) await this.loader.sweep(lease.name);
       await session.batch(options.instead ? "BEGIN READ ONLY" : "BEGIN");
       session.instead = options.instead;
       const result = await work(new RedshiftTransaction(session, this.loader, lease?.name ?? ""));
