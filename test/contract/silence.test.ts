@@ -20,14 +20,14 @@ describePairs(
     }
 
     test("is read again where a proxy has stopped passing its rows on", async () => {
-      let stalled;
+      let stalled = null;
       const p = await create({ mode: "replace" }, ({ chunk, client }) => {
         if (chunk.includes("the row")) stalled ??= client;
         return client !== stalled;
       });
       await p.sync();
       await p.expectEqual("t");
-      expect(stalled).toBeDefined();
+      expect(stalled).not.toBeNull();
     });
 
     test("is waited for where its statement is merely long", async () => {

@@ -44,7 +44,7 @@ async function begin(engine, seed) {
   async function strike(args, fault, trapped) {
     const { statements, commits } = sizes[args[0]] ?? { statements: 30, commits: 3 };
     const [stopWriter, stopReader] = [world.startWriter(), startReader(world)];
-    let landed;
+    let landed = false;
     try {
       landed = await fault({
         world,
@@ -97,8 +97,14 @@ async function play(engine) {
     const [name, [fault]] = [random.pick(kinds), random.pick(kinds)].sort(
       ([a], [b]) => (landed[a] ?? 0) - (landed[b] ?? 0),
     )[0];
-    if (SOAK) console.log(`${engine}, day ${world.day}, after ${total}: ${name} in ${args[0]}`);
-    if (!(await strike(args, fault))) return;
+    const startMs = performance.now();
+    const struck = await strike(args, fault).finally(() => {
+      if (SOAK)
+        console.log(
+          `${engine}, day ${world.day}, after ${total}: ${name} in ${args[0]}, ${Math.round(performance.now() - startMs)} ms`,
+        );
+    });
+    if (!struck) return;
     landed[name] = (landed[name] ?? 0) + 1;
     total++;
   };

@@ -129,7 +129,8 @@ export async function createWorld(engine, random) {
       let writing = true;
       const done = (async () => {
         let connection = null;
-        for (; writing; await sleep(15)) {
+        // It slows down, so that a long fault does not change enough rows to meet the shrink guard.
+        for (let count = 0; writing; await sleep(count++ < 150 ? 15 : 300)) {
           connection ??= await connectPostgres(source.server.url()).catch(() => undefined);
           connection = await connection?.rows(random.pick(WRITES)).then(
             () => connection,

@@ -27,6 +27,8 @@ export class Leases {
   /** A connection of its own, which no long statement can hold up. */
   private readonly control: Pool;
   private readonly held = new Set<string>();
+  /** Tokens that this process may have left in the table, as when the answer to a commit was lost. */
+  private readonly issued = new Set<string>();
   private timer: NodeJS.Timeout | undefined;
   private created: Promise<void> | undefined;
 
@@ -63,11 +65,14 @@ export class Leases {
     session: Session,
     name: string,
   ): Promise<{ holder: string; pid: string; alive: boolean; until: string } | undefined> {
-    const [[holder, pid, alive, until] = []] = await session.rows(
-      `SELECT holder, session_id, expires_at > getdate(), expires_at FROM ${this.leases} AS l
+    const [[holder, pid, alive, until, token] = []] = await session.rows(
+      `SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM ${this.leases} AS l
        JOIN ${this.renewals} AS r ON r.token = l.token WHERE name = ${text(name)}`,
     );
-    return holder ? { holder, pid: pid as string, alive: alive === "t", until: until as string } : undefined;
+    const abandoned = this.issued.has(token as string) && !this.held.has(token as string);
+    return holder
+      ? { holder, pid: pid as string, alive: alive === "t" && !abandoned, until: until as string }
+      : undefined;
   }
 
   /** The lease, or who holds it. `pid` is the session that will do the work. */
@@ -84,12 +89,14 @@ export class Leases {
     const current = await this.holderOf(session, name);
     if (current?.alive) return current.holder;
     const token = randomUUID();
+    this.issued.add(token);
     await session.batch(
       `DELETE FROM ${this.leases} WHERE name = ${text(name)};
        DELETE FROM ${this.renewals} WHERE token NOT IN (SELECT token FROM ${this.leases});
        INSERT INTO ${this.leases} VALUES (${text(name)}, '${token}', ${text(`${hostname()} (process ${process.pid})`)}, ${pid}, getdate());
        INSERT INTO ${this.renewals} VALUES ('${token}', dateadd(second, ${LIFE_SECONDS}, getdate())); COMMIT`,
     );
+    this.held.add(token);
     return { name, token };
   }
 
@@ -109,7 +116,6 @@ export class Leases {
     for (let [deadline, waited] = [Date.now() + waitMs, false]; ; waited = true) {
       const taken = await this.control.use((session) => this.tryTaking(session, name, pid), signal);
       if (typeof taken !== "string") {
-        this.held.add(taken.token);
         this.timer ??= setInterval(() => this.renew(), RENEW_MS).unref();
         return taken;
       }
