@@ -85,6 +85,11 @@ export interface CreateOptions {
   placement?: Placement;
 }
 
+export interface NewColumn extends Column {
+  /** SQL for the value of a row that is loaded without one. */
+  fallback?: string;
+}
+
 export interface LoadOptions {
   /** The table was created in this transaction and is still empty. */
   fresh?: boolean;
@@ -101,7 +106,7 @@ export interface Transaction {
   summarize?(sql: string): Promise<Row[]>;
   /** DDL on something that readers may be using. It does not make them queue behind it for long. */
   alter(sql: string): Promise<void>;
-  create(relation: Relation, columns: readonly Column[], options?: CreateOptions): Promise<void>;
+  create(relation: Relation, columns: readonly NewColumn[], options?: CreateOptions): Promise<void>;
   /** Makes a scratch table of a SELECT's result, and returns its number of rows. */
   createAs(relation: Relation, select: string): Promise<number>;
   schemas(): Promise<string[]>;
@@ -170,10 +175,13 @@ export interface Warehouse {
 export function createTableSql(
   dialect: WarehouseDialect,
   relation: Relation,
-  columns: readonly Column[],
+  columns: readonly NewColumn[],
   kind = "TABLE",
 ): string {
-  const fields = columns.map(({ name, type }) => `${dialect.quote(name)} ${dialect.typeName(type)}`);
+  const fields = columns.map(
+    ({ name, type, fallback }) =>
+      `${dialect.quote(name)} ${dialect.typeName(type)}${fallback ? ` DEFAULT ${fallback}` : ""}`,
+  );
   return `CREATE ${kind} ${dialect.relation(relation)} (${fields.join(", ")})`;
 }
 

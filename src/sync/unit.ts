@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Schemas } from "../config/load.ts";
-import type { LoadOptions, Placement, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
+import type { LoadOptions, NewColumn, Placement, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import type { Parts } from "../formats/part.ts";
 import { fitName, type Relation, relationLabel } from "../model/names.ts";
@@ -73,7 +73,7 @@ export class Unit implements Store {
     throw notOurs(relation);
   }
 
-  async create(relation: Relation, columns: readonly Column[]): Promise<void> {
+  async create(relation: Relation, columns: readonly NewColumn[]): Promise<void> {
     await this.claim(relation);
     await this.tx.create(relation, columns, { placement: this.placement });
   }

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { describePairs, EVERY_WAREHOUSE } from "../support/engines.ts";
+import { describePairs, EVERY_WAREHOUSE, LOCAL } from "../support/engines.ts";
 import { createProject } from "../support/project.ts";
 
 describePairs(
@@ -32,3 +32,14 @@ describePairs(
   },
   EVERY_WAREHOUSE,
 );
+
+test("an index that a hook makes in DuckDB survives a replace later in the same run", async () => {
+  const tables = {
+    a: { mode: "snapshot", from: "t", after: "CREATE INDEX IF NOT EXISTS mine ON original.t (id)" },
+    t: { mode: "replace" },
+  };
+  const p = await createProject(LOCAL, tables, "CREATE TABLE t (id integer)");
+  await p.sync({ select: ["t"] });
+  await p.sync();
+  expect(await p.warehouse.sql("SELECT index_name FROM duckdb_indexes()")).toEqual([["mine"]]);
+});

@@ -30,6 +30,8 @@ export class Database {
   readonly scratch: string;
   /** The leases held in this process. The file's lock keeps every other process out. */
   readonly leases = new Set<string>();
+  /** The names of the tables and views that have comments, indexes or keys, once they have been listed. */
+  adorned: Promise<Set<string>> | undefined;
   private readonly path: string;
   private readonly readOnly: boolean;
   private readonly instance: Promise<DuckDBInstance>;
@@ -54,6 +56,9 @@ export class Database {
       storage_compatibility_version: "v1.2.0",
       // Kept in order, the row groups of a Parquet file that are not of DuckDB's own size are all compressed twice.
       preserve_insertion_order: String(this.readOnly),
+      // Asking after a table that is missing is how `columnsOf` finds out, so that must be cheap and harmless.
+      default_transaction_invalidation_policy: "SYNTACTIC_ERRORS_DO_NOT_INVALIDATE",
+      ...(this.readOnly ? {} : { catalog_error_max_schemas: "0" }),
       memory_limit: `${this.memoryMb}MB`,
     });
     if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });

@@ -43,6 +43,8 @@ export async function attempt<T>(database: Database, signal: AbortSignal, call: 
 export class DuckDbTransaction implements Transaction {
   /** While this is set, it is given the statements that would write. */
   instead: Instead | undefined;
+  /** It may have given something a comment, an index or a key, as a hook can. */
+  adorns = false;
   private readonly database: Database;
   private readonly connection: DuckDBConnection;
   private readonly dialect: WarehouseDialect;
@@ -61,6 +63,7 @@ export class DuckDbTransaction implements Transaction {
   }
 
   async execute(sql: string): Promise<number> {
+    this.adorns ||= /\b(COMMENT ON|INDEX|PRIMARY KEY|RENAME TO)\b/i.test(sql.replace(/\s+/g, " "));
     const result = await this.run(sql);
     if (!result) return 0;
     // CREATE TABLE AS gives its count as a row.
@@ -101,15 +104,13 @@ export class DuckDbTransaction implements Transaction {
   }
 
   async columnsOf(relation: Relation): Promise<string[] | undefined> {
-    // duckdb_columns() would list every column of every table first, and a missing table aborts the transaction.
-    const found = await this.query(
-      `SELECT table_name FROM duckdb_tables() WHERE ${this.matching(relation)}
-       UNION ALL SELECT view_name FROM duckdb_views() WHERE ${this.matching(relation, "view_name")}`,
-    );
-    if (!found.some(([name]) => this.dialect.fold(name as string) === this.dialect.fold(relation.name)))
-      return undefined;
+    // duckdb_tables() and its like list every table before they filter, which takes long once there are thousands.
     const table = quoteText(this.dialect.relation(relation));
-    return (await this.query(`SELECT name FROM pragma_table_info(${table})`)).flat() as string[];
+    return this.query(`SELECT name FROM pragma_table_info(${table})`).then(
+      (rows) => rows.flat() as string[],
+      (error) =>
+        /Catalog Error: Table with name .* does not exist/s.test(messageOf(error)) ? undefined : Promise.reject(error),
+    );
   }
 
   async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
@@ -189,8 +190,23 @@ export class DuckDbTransaction implements Transaction {
     for (const statement of restore) await this.run(statement);
   }
 
+  /** Nobody else can write to the file meanwhile, so one slow look at the whole catalog serves every table. */
+  private adornedNames(): Promise<Set<string> | undefined> {
+    this.database.adorned ??= this.query(
+      `SELECT table_name FROM duckdb_tables() WHERE comment IS NOT NULL OR has_primary_key OR index_count > 0
+       UNION SELECT view_name FROM duckdb_views() WHERE comment IS NOT NULL
+       UNION SELECT table_name FROM duckdb_columns() WHERE comment IS NOT NULL`,
+    ).then((rows) => new Set(rows.map(([name]) => this.dialect.fold(name as string))));
+    return this.database.adorned.catch(() => {
+      this.database.adorned = undefined;
+      return undefined;
+    });
+  }
+
   /** The statements that bring back what CREATE OR REPLACE loses. */
   private async commentsAndIndexes(relation: Relation, kind: "TABLE" | "VIEW"): Promise<string[]> {
+    const adorned = this.adorns ? undefined : await this.adornedNames();
+    if (adorned?.has(this.dialect.fold(relation.name)) === false) return [];
     const own =
       kind === "TABLE"
         ? `duckdb_tables() WHERE ${this.matching(relation)}`

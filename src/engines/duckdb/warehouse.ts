@@ -98,6 +98,7 @@ export class DuckDbWarehouse implements Warehouse {
       const result = await work(transaction);
       transaction.instead = undefined;
       await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
+      if (transaction.adorns) database.adorned = undefined;
       database.recycle(connection);
       return result;
     } catch (error) {

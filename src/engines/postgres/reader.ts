@@ -42,6 +42,9 @@ const POINT = `SELECT extract(epoch FROM clock_timestamp()) * 1000, txid_snapsho
 const lockSql = (locks: readonly string[], wait = ""): string =>
   locks.length > 0 ? `LOCK ${locks.join(", ")} IN ACCESS SHARE MODE${wait};` : "";
 
+const isAsDescribed = (table: PostgresTable, field: Result["fields"][number]): boolean =>
+  table.resultTypes.get(field.name) === resultType(field.dataTypeID, field.dataTypeModifier);
+
 /** A REPEATABLE READ transaction, which further connections join to read a large table. */
 export class PostgresReader implements Reader {
   now = new Date(0);
@@ -71,10 +74,16 @@ export class PostgresReader implements Reader {
    */
   async begin(tables: readonly PostgresTable[]): Promise<void> {
     const { session } = this;
-    const locks = tables.length === 1 ? lockSql((tables[0] as PostgresTable).locks) : "";
+    const only = tables.length === 1 ? tables[0] : undefined;
+    // Where every column may be read, their types are asked for now, which spares `check` its round trip.
+    const look = only?.locks.includes(only.sql) ? `SELECT * FROM ${only.sql} LIMIT 0;` : "";
     const finish = `${POINT}; SAVEPOINT scan`;
-    const results = await session.batch(`${BEFORE}; ${BEGIN}; ${tables.length === 1 ? locks + finish : ""}`);
-    if (tables.length !== 1) {
+    const results = await session.batch(`${BEFORE}; ${BEGIN}; ${only ? lockSql(only.locks) + look + finish : ""}`);
+    for (const field of look ? (results.at(-3) as Result).fields : []) {
+      const column = only?.columns.find(({ name }) => name === field.name);
+      if (column && only && isAsDescribed(only, field)) this.checked.add(column);
+    }
+    if (!only) {
       for (const table of tables) {
         await session.batch(`SAVEPOINT locking; ${lockSql(table.locks)} RELEASE locking`).catch(async (error) => {
           this.refused.set(table, error);
@@ -145,11 +154,7 @@ export class PostgresReader implements Reader {
     const [{ fields }] = (await this.session.batch(select).catch((error) => {
       throw serverError(error)?.code === UNDEFINED_COLUMN ? changed : error;
     })) as [Result];
-    if (
-      fields.some((field) => table.resultTypes.get(field.name) !== resultType(field.dataTypeID, field.dataTypeModifier))
-    ) {
-      throw changed;
-    }
+    if (!fields.every((field) => isAsDescribed(table, field))) throw changed;
     for (const { from } of scan.columns) this.checked.add(from);
   }
 

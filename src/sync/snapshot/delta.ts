@@ -55,12 +55,16 @@ class SlotWriter {
   async writeBaseline(): Promise<Omit<Written, "columns">> {
     const { unit, every } = this.history;
     const { columns, stored, key } = this.shape;
-    const staged = await unit.stage(columns, this.feed.rows());
-    await guardKeys(unit, staged.sql, key, this.feed.table);
-    const validity = ["_valid_from", "_valid_to"].map((name) => ({ name, type: slotType(every) }));
+    // With defaults for the two columns that the source lacks, the rows need not pass through staging.
+    const validity = Object.entries({ _valid_from: this.from, _valid_to: this.to }).map(([name, fallback]) => ({
+      name,
+      type: slotType(every),
+      fallback,
+    }));
     await unit.create(versionsTable(unit), [...stored, ...validity]);
-    await this.insert(columns, this.from, this.to, staged.sql);
-    return { rows: staged.rows, inserted: staged.rows };
+    const rows = await unit.load(versionsTable(unit), columns, this.feed.rows(), { fresh: true });
+    await guardKeys(unit, this.table, key, this.feed.table);
+    return { rows, inserted: rows };
   }
 
   /** Expired slots leave versions that start or end between two kept ones. Those edges move up to the later one. */
