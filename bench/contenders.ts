@@ -34,7 +34,7 @@ export const kakehi =
     writeConfig(source, warehouse, everyTable(source, options)),
   ];
 
-export const dlt =
+const dlt =
   (backend, strategy = "replace") =>
   (source, warehouse) => [
     peer("python"),
@@ -45,7 +45,7 @@ export const dlt =
 const packageFolder = (name) =>
   execFileSync(peer("python"), ["-c", `import ${name}; print(${name}.__path__[0])`], { encoding: "utf8" }).trim();
 
-export const sling =
+const sling =
   (mode = "full-refresh") =>
   (source, warehouse) => {
     if (Object.keys(networkInterfaces()).some((name) => name !== "lo"))
@@ -83,7 +83,7 @@ export const sling =
     return ["env", ...Object.entries(environment).map((pair) => pair.join("=")), program, "run", "-r", replication];
   };
 
-export async function pgloader(source, warehouse) {
+async function pgloader(source, warehouse) {
   if (warehouse.path) throw new Error("it loads PostgreSQL only");
   if (source.url.endsWith(".parquet")) throw new Error("it does not read Parquet");
   await warehouse.sql("CREATE SCHEMA original");
@@ -114,7 +114,7 @@ export async function barePipe(source, warehouse) {
   return ["sh", "-c", `${psql} ${source.url} -c '${out}' | ${psql} ${warehouse.url} -c '${into}'`];
 }
 
-export function ingestr() {
+function ingestr() {
   throw new Error("its package downloads the program from GitHub, and the benchmark talks to loopback only");
 }
 

@@ -1,8 +1,8 @@
 import { messageOf } from "../errors.ts";
 import type { RunResult } from "../events.ts";
 import { status } from "../operations/status.ts";
-import { eitherSignal } from "../signals.ts";
 import type { Operation } from "../sync/operation.ts";
+import { eitherSignal } from "../system/signals.ts";
 import { compare, type Findings, type Told } from "./troubles.ts";
 
 const WEBHOOK_TIMEOUT_MS = 10_000;

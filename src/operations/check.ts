@@ -1,6 +1,5 @@
 import { resolve } from "node:path";
 import type { TableConfig } from "../config/tables.ts";
-import { fleetingStorage, whyUnwritable } from "../disk.ts";
 import type { SourceTable } from "../engines/source.ts";
 import type { Report, TableOutcome } from "../events.ts";
 import { readStates, type TableState } from "../state/tables.ts";
@@ -8,6 +7,7 @@ import type { Operation } from "../sync/operation.ts";
 import { review } from "../sync/review.ts";
 import { selectColumns } from "../sync/selection.ts";
 import { Unit } from "../sync/unit.ts";
+import { fleetingStorage, whyUnwritable } from "../system/disk.ts";
 import { eachTable } from "./each.ts";
 import { expandFromSource, type Selection, selectTables } from "./select.ts";
 

@@ -1,7 +1,7 @@
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../errors.ts";
-import { isOrphan, ownerTag } from "../owner.ts";
+import { isOrphan, ownerTag } from "../system/owner.ts";
 import { ABANDONED_MS, type Draft, type SpoolStore } from "./store.ts";
 
 const [DRAFT, REMOVED] = [".draft-", ".removed-"];

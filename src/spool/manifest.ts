@@ -3,7 +3,7 @@ import type { SnapshotConfig } from "../config/tables.ts";
 import type { Slot } from "../model/slots.ts";
 import type { Column } from "../model/types.ts";
 
-export const SPOOL_FORMAT = 1;
+const SPOOL_FORMAT = 1;
 
 /** When a table was read, and for which slot. */
 export interface CaptureFacts {

@@ -1,6 +1,6 @@
 import { buffer } from "node:stream/consumers";
 import type { Bucket } from "../aws/bucket.ts";
-import { isOrphan, ownerTag } from "../owner.ts";
+import { isOrphan, ownerTag } from "../system/owner.ts";
 import { ABANDONED_MS, type Draft, type SpoolStore } from "./store.ts";
 
 const MARKER = ".complete";

@@ -11,7 +11,10 @@ import { TABLES } from "./tables.ts";
 
 const formatTable = ({ schemas }: Store) => ({ schema: schemas.state, name: "format" });
 
-/** Step n brings the state from format n to n + 1. A released step never changes. */
+/**
+ * Step n brings the state from format n to n + 1. A released step never changes: before one of these tables does, write
+ * its columns out in the step that made it. test/stored.test.ts fails where that is forgotten.
+ */
 const MIGRATIONS: ((store: Store) => string[])[] = [
   (store) => [
     createTableSql(store.dialect, formatTable(store), [{ name: "version", type: INT64 }]),
@@ -22,7 +25,7 @@ const MIGRATIONS: ((store: Store) => string[])[] = [
   ],
 ];
 
-export const STATE_FORMAT = MIGRATIONS.length;
+const STATE_FORMAT = MIGRATIONS.length;
 
 export const STATE_LEASE = "the state schema";
 

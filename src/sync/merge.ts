@@ -19,6 +19,7 @@ import { findKeylessChanges, type KeylessChanges } from "./diff/keyless.ts";
 import type { Sides, Suspects } from "./diff/suspects.ts";
 import { guardShrink } from "./guards.ts";
 import type { Pairing } from "./pairing.ts";
+import type { Staged } from "./unit.ts";
 
 export type Merged = Pick<Counts, "inserted" | "updated" | "deleted" | "cursor_missed">;
 
@@ -63,6 +64,17 @@ export class Merge {
     await this.write(await findFresh(this.sides, rest, gone, { shown }));
   }
 
+  /** What `apply` would do, with nothing written yet. `mend` does it. */
+  async compare(suspects: Suspects): Promise<{ gone?: Staged & Partial<Gone>; fresh?: Fresh; mend(): Promise<void> }> {
+    if (this.sides.key.length === 0) {
+      const changes = await findKeylessChanges(this.sides, suspects);
+      return { ...changes, mend: () => this.writeKeyless(changes) };
+    }
+    const gone = await findGone(this.sides, suspects);
+    const fresh = await findFresh(this.sides, suspects, gone);
+    return { gone, fresh, mend: () => this.remove(gone, suspects.staged.rows).then(() => this.write(fresh)) };
+  }
+
   private updateSql(rows: string, filter: string): string {
     const { unit, shape } = this.pairing;
     const columns = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
@@ -104,7 +116,7 @@ export class Merge {
       pairing.archive = await archiveRows(pairing.unit, rows, columns, pairing.archive, pairing.now);
   }
 
-  async remove(gone: Gone | undefined, staged: number): Promise<void> {
+  private async remove(gone: Gone | undefined, staged: number): Promise<void> {
     if (!gone) return;
     const { unit, shape } = this.pairing;
     await this.guard(gone.rows - gone.doubled, staged);
@@ -123,7 +135,7 @@ export class Merge {
     return unit.tx.execute(`INSERT INTO ${this.table} (${names}) SELECT ${names} FROM ${rows}`);
   }
 
-  async write(fresh: Fresh | undefined): Promise<void> {
+  private async write(fresh: Fresh | undefined): Promise<void> {
     if (!fresh) return;
     const { unit, target, shape } = this.pairing;
     // Inserting again would lose the values of columns that the source does not fill.
@@ -140,7 +152,7 @@ export class Merge {
     this.counts.cursor_missed += fresh.missed;
   }
 
-  async writeKeyless({ fresh, gone, copiesFilter, survivors }: KeylessChanges): Promise<void> {
+  private async writeKeyless({ fresh, gone, copiesFilter, survivors }: KeylessChanges): Promise<void> {
     const { unit, shape } = this.pairing;
     if (gone.rows > 0) {
       await this.guard(gone.rows - (fresh?.rows ?? 0), 0);

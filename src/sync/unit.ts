@@ -14,7 +14,7 @@ export interface Staged {
   rows: number;
 }
 
-export function notOurs(relation: Relation): KakehiError {
+function notOurs(relation: Relation): KakehiError {
   return new KakehiError(
     "refused",
     `${relationLabel(relation)} already exists, and kakehi did not make it for this table, so it is left alone. ` +

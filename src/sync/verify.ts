@@ -2,8 +2,7 @@ import type { SourceFile } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import type { TextRow } from "../formats/misfit.ts";
 import { writeState } from "../state/tables.ts";
-import { differsSql, type Fresh, findFresh, findGone, IS_NEW, sameKeySql } from "./diff/changes.ts";
-import { findKeylessChanges } from "./diff/keyless.ts";
+import { differsSql, type Fresh, IS_NEW, sameKeySql } from "./diff/changes.ts";
 import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
 import { mergeOfFiles, suspectFiles } from "./files/suspects.ts";
 import { keyRow, keyTextSql } from "./guards.ts";
@@ -78,20 +77,16 @@ export async function verifyTable(
     : findSuspects(sides, { rows: state.rows, bucketRows: RECONCILE_BUCKET_ROWS }));
   const found = noDifferences();
   if (suspects) {
-    const keyless = shape.key.length === 0 ? await findKeylessChanges(sides, suspects) : undefined;
-    const gone = keyless ? undefined : await findGone(sides, suspects);
-    const fresh = keyless ? keyless.fresh : await findFresh(sides, suspects, gone);
-    const extra = keyless?.gone ?? gone;
+    const { gone, fresh, mend } = await merge.compare(suspects);
     found.missing = (fresh?.inserted ?? 0) - (gone?.doubled ?? 0);
-    found.extra = (extra?.rows ?? 0) - (gone?.doubled ?? 0);
+    found.extra = (gone?.rows ?? 0) - (gone?.doubled ?? 0);
     found.changed = fresh?.updated ?? 0;
     if (fresh && found.missing > 0)
       found.samples.push(...(await sampleRows(sides, "missing", `${fresh.sql} AS s WHERE ${IS_NEW} = 1`)));
-    if (extra && found.extra > 0) found.samples.push(...(await sampleRows(sides, "extra", `${extra.sql} AS s`)));
+    if (gone && found.extra > 0) found.samples.push(...(await sampleRows(sides, "extra", `${gone.sql} AS s`)));
     if (fresh && found.changed > 0) found.samples.push(...(await sampleChanged(sides, suspects, fresh)));
     if (repair) {
-      await merge.remove(gone, suspects.staged.rows);
-      await (keyless ? merge.writeKeyless(keyless) : merge.write(fresh));
+      await mend();
       found.repaired = found.missing + found.extra + found.changed;
     }
   }

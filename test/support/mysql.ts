@@ -24,7 +24,7 @@ const FOR_TESTS = [
 ];
 
 /** A connection as the administrator, which gives every value as text. */
-export async function connectMysql(port, database) {
+async function connectMysql(port, database) {
   const typeCast = (field) => field.string("utf8")?.replace(/(:\d\d)\.0+$|(:\d\d\.\d+?)0+$/, "$1$2") ?? null;
   const connection = await mysql.createConnection({
     host: "127.0.0.1",

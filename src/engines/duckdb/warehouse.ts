@@ -3,11 +3,11 @@ import { basename, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { DuckDBDecimalValue, DuckDBTypeId, type DuckDBValue, StatementType } from "@duckdb/node-api";
 import { pathIn } from "../../config/urls.ts";
-import { whyUnwritable } from "../../disk.ts";
 import { KakehiError } from "../../errors.ts";
 import { DECODERS } from "../../formats/decode.ts";
 import { durationMs } from "../../model/durations.ts";
-import { eitherSignal } from "../../signals.ts";
+import { whyUnwritable } from "../../system/disk.ts";
+import { eitherSignal } from "../../system/signals.ts";
 import {
   exactInteger,
   type QueryResult,

@@ -14,7 +14,7 @@ export function formatOf(path: string): string {
   return EXTENSION.exec(path)?.[1]?.toLowerCase() ?? "csv";
 }
 
-export const withoutExtension = (path: string): string => path.replace(EXTENSION, "");
+const withoutExtension = (path: string): string => path.replace(EXTENSION, "");
 
 /** The files that `from` names, in the order of their names. With no extension, any known one will do. */
 export async function matchFiles(store: FileStore, from: string): Promise<SourceFile[]> {

@@ -8,7 +8,7 @@ import { Bucket } from "../../aws/bucket.ts";
 import { pathIn } from "../../config/urls.ts";
 import { codeOf, KakehiError } from "../../errors.ts";
 import { PART_BYTES } from "../../formats/part.ts";
-import { isOrphan, ownerTag } from "../../owner.ts";
+import { isOrphan, ownerTag } from "../../system/owner.ts";
 import { unreachable } from "../network/errors.ts";
 import type { SourceFile, SourceOptions } from "../source.ts";
 

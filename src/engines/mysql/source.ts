@@ -19,7 +19,7 @@ const STATUS =
   "SELECT UNIX_TIMESTAMP(NOW(3)) * 1000, @@read_only, '' /*M! , @@gtid_current_pos */ /*!50700 , @@global.gtid_executed */";
 
 /** How many transactions a GTID position counts: `0-1-100` in MariaDB, `uuid:1-100` in MySQL. */
-export function positionOf(gtids: string): Position | undefined {
+function positionOf(gtids: string): Position | undefined {
   const sets = gtids.split(/,\s*/).filter(Boolean).sort();
   if (sets.length === 0) return undefined;
   const counts = sets.flatMap((set) =>

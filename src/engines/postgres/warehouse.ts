@@ -1,7 +1,7 @@
 import { hasCode, KakehiError } from "../../errors.ts";
 import { durationMs } from "../../model/durations.ts";
 import type { Relation } from "../../model/names.ts";
-import { eitherSignal } from "../../signals.ts";
+import { eitherSignal } from "../../system/signals.ts";
 import { quoteText } from "../dialect.ts";
 import type { QueryResult, Transaction, TransactionOptions, Warehouse, WarehouseOptions } from "../warehouse.ts";
 import { PINNED_SETTINGS, qualified, warehouseDialect } from "./dialect.ts";

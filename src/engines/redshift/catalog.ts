@@ -45,7 +45,7 @@ export interface Grant {
   grantable: boolean;
 }
 
-export async function grantsOn(session: Session, relation: Relation): Promise<Grant[]> {
+async function grantsOn(session: Session, relation: Relation): Promise<Grant[]> {
   const where = named(relation, "namespace_name", "relation_name");
   const whole = await session.rows(
     `SELECT privilege_type, identity_name, identity_type, admin_option FROM svv_relation_privileges WHERE ${where}`,

@@ -74,7 +74,7 @@ async function definitionOf(session: Session, relation: Relation, changes: reado
 
   const fields = columns.map(([name, type, nullable]) => {
     const change = changeOf(name);
-    return `${quote(name)} ${change ? typeName(change.type) : type}${nullable === "NO" && !change?.optional ? " NOT NULL" : ""}`;
+    return `${quote(name)} ${change ? typeName(change.type) : type}${/^no$/i.test(nullable) && !change?.optional ? " NOT NULL" : ""}`;
   });
   const [[style] = []] = await session.rows(`SELECT c.reldiststyle FROM ${classOf(relation)}`);
   return {

@@ -96,7 +96,7 @@ export class RedshiftTransaction implements Transaction {
   async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
     return declaredColumns(
       await this.query(
-        `SELECT column_name, data_type, CASE WHEN is_nullable = 'NO' AND column_default IS NULL THEN 1 ELSE 0 END FROM svv_redshift_columns
+        `SELECT column_name, data_type, CASE WHEN lower(is_nullable) = 'no' AND coalesce(column_default, '') = '' THEN 1 ELSE 0 END FROM svv_redshift_columns
          WHERE database_name = current_database() AND ${named(table, "schema_name", "table_name")} ORDER BY ordinal_position`,
       ),
     );

@@ -1,7 +1,7 @@
 import pLimit from "p-limit";
 import { durationMs } from "../../model/durations.ts";
 import type { Relation } from "../../model/names.ts";
-import { eitherSignal } from "../../signals.ts";
+import { eitherSignal } from "../../system/signals.ts";
 import { missingGrants } from "../postgres/grants.ts";
 import { Pool } from "../postgres/pool.ts";
 import { readResult } from "../postgres/results.ts";

@@ -54,7 +54,7 @@ const DECIMAL: ColumnType = { kind: "decimal" };
 const of = (kind: TypeKind): ColumnType => ({ kind });
 
 /** Written as a date, whether or not that day exists. A day that does not is an error, not a reason to make the column text. */
-export const looksLikeDate = (text: string): boolean => /^\d{4}([-/])\d\d?\1\d\d?([ T]\d\d?:\d\d(:\d\d)?)?$/.test(text);
+const looksLikeDate = (text: string): boolean => /^\d{4}([-/])\d\d?\1\d\d?([ T]\d\d?:\d\d(:\d\d)?)?$/.test(text);
 
 /** The narrowest type that holds every value as it is written. Undefined where there are no values. */
 export function inferType(values: readonly Cell[]): ColumnType | undefined {

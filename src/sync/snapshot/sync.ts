@@ -155,7 +155,9 @@ export async function settleSnapshots(pending: Pending): Promise<void> {
       captures.length > 1
         ? `${captures.length} captures from ${first.manifest.slot} on are`
         : `The capture of ${first.manifest.slot} is`;
-    const where = ` ${kept} kept in the spool (${operation.spool.locate(first)}) for a later run to load.`;
+    const where = job.script
+      ? ""
+      : ` ${kept} kept in the spool (${operation.spool.locate(first)}) for a later run to load.`;
     if (hasCode(error, "spool")) job.fail(error);
     else job.fail(error, hasCode(error, "refused", "data") && !(error instanceof Misfit) ? "failed" : "spooled", where);
   }

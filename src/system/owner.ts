@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { existsSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
-import { codeOf } from "./errors.ts";
+import { codeOf } from "../errors.ts";
 
 /** Containers can share a host name and a volume, and still not see each other's processes. */
 function placeTag(): string {
