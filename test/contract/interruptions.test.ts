@@ -2,6 +2,7 @@ import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { DuckDBInstance } from "@duckdb/node-api";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { PostgresWarehouse } from "../../src/engines/postgres/warehouse.ts";
 import { describePairs, postgres, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject, fill } from "../support/project.ts";
 import { eventually, postgresUrl, runOnPostgres, startPostgres, startProxy } from "../support/servers.ts";
@@ -138,3 +139,29 @@ describe.skipIf(!postgres)("a PostgreSQL warehouse that fails", () => {
     },
   );
 });
+
+test.skipIf(!postgres)(
+  "DDL gives way to a reader that waits for its transaction, and does not wait for that reader in turn",
+  async () => {
+    const { url, connect } = await WAREHOUSES.postgres.create();
+    const warehouse = new PostgresWarehouse({
+      url,
+      folder: ".",
+      signal: new AbortController().signal,
+      lock_wait: { count: 20, unit: "seconds" },
+    });
+    onTestFinished(() => warehouse.close());
+    const reader = await connect();
+    await reader.rows("CREATE TABLE a (n integer); CREATE TABLE b (n integer)");
+    // The reader's own look for a deadlock comes too late to help, as it often does by chance.
+    await reader.rows("SET deadlock_timeout = '60s'; BEGIN; SELECT * FROM b");
+    let reading = null;
+    const altering = warehouse.transaction(async (tx) => {
+      await tx.alter("ALTER TABLE a ADD m integer");
+      reading = reader.rows("SELECT count(*) FROM a");
+      await tx.alter("ALTER TABLE b ADD m integer");
+    });
+    await expect(altering).rejects.toMatchObject({ transient: true, message: expect.stringContaining("deadlock") });
+    expect(await reading).toEqual([["0"]]);
+  },
+);

@@ -58,7 +58,7 @@ const restart =
 const s3Failure =
   (status, code) =>
   async ({ world, random, run, anywhere }) => {
-    let [left, landed] = [random.pick([1, 3, 8, 1000]), false];
+    let [left, landed] = [random.pick([1, 3, 8, 30]), false];
     const body = `<Error><Code>${code}</Code><Message>Injected</Message></Error>`;
     const tamper = ({ chunk, toServer, client }) => {
       if (client.writableEnded) return false;

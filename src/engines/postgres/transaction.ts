@@ -32,10 +32,10 @@ const SMALL_SAMPLE = "SET LOCAL default_statistics_target = 5";
 const INVALID_DEFINITION = "42P16";
 
 /** Tries `work` again and again while it meets a lock, for up to `waitMs`. */
-export async function untilUnlocked(waitMs: number, work: () => Promise<unknown>): Promise<void> {
-  for (const deadline = Date.now() + waitMs; ; await sleep(DDL_LOCK_MS)) {
+export async function untilUnlocked(waitMs: number, work: (attempt: number) => Promise<unknown>): Promise<void> {
+  for (let [deadline, attempt] = [Date.now() + waitMs, 1]; ; await sleep(DDL_LOCK_MS)) {
     try {
-      return void (await work());
+      return void (await work(attempt++));
     } catch (error) {
       if (!hasCode(error, "locked") || Date.now() > deadline) throw error;
     }
@@ -68,9 +68,11 @@ export class PostgresTransaction implements Transaction {
 
   alter(sql: string): Promise<void> {
     const timeout = (ms: number): string => `SET LOCAL lock_timeout = ${ms}`;
-    return untilUnlocked(this.lockWaitMs, () =>
+    // The server only looks for a deadlock after a second, and a reader that waits for this transaction would make one.
+    const patience = (attempt: number): number => (attempt % 3 === 0 ? 3 * DDL_LOCK_MS : DDL_LOCK_MS);
+    return untilUnlocked(this.lockWaitMs, (attempt) =>
       this.session
-        .batch(`SAVEPOINT ddl; ${timeout(DDL_LOCK_MS)}; ${sql}; ${timeout(this.lockWaitMs)}; RELEASE ddl`)
+        .batch(`SAVEPOINT ddl; ${timeout(patience(attempt))}; ${sql}; ${timeout(this.lockWaitMs)}; RELEASE ddl`)
         .catch(async (error) => {
           if (serverError(error)) await this.session.batch("ROLLBACK TO ddl; RELEASE ddl");
           throw error;

@@ -155,6 +155,7 @@ export const delta: Layout = {
     const select = `SELECT l.slot AS _slot, l.captured_at AS _captured_at, ${unit.names(columns, "v")}`;
     const versions = `${unit.sql(versionsTable(unit))} AS v`;
     return {
+      latestHolds: true,
       all: unit.dialect.slowRangeJoins
         ? branchesSql(history)
         : `${select} FROM (${slotsSql(history)}) AS l JOIN ${versions} ON v._valid_from <= l.slot AND l.slot < v._valid_to`,

@@ -52,9 +52,12 @@ export async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
 
 export async function defineViews(layout: Layout, history: History, reshaped = false): Promise<void> {
   const { unit } = history;
-  const { all, latest } = layout.views(history);
+  const { all, latest, latestHolds } = layout.views(history);
   await unit.tx.defineView(unit.object("original"), all, reshaped);
-  await unit.tx.defineView(unit.object("original", "__latest"), latest, reshaped);
+  const newest = unit.object("original", "__latest");
+  // A reader of that view may be waiting for the one just replaced, and then each would wait for the other.
+  if (reshaped || !latestHolds || !(await unit.tx.columnsOf(newest)))
+    await unit.tx.defineView(newest, latest, reshaped);
 }
 
 export const totalRows = ({ kept }: History): number => kept.reduce((sum, entry) => sum + entry.rows, 0);

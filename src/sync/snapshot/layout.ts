@@ -32,8 +32,8 @@ export interface Layout {
   lost(history: History): Promise<LedgerEntry[]>;
   /** Stores a capture as `slot`, in place of what that slot holds. `history` is as it was before. */
   write(history: History, slot: Slot, shape: Shape, feed: Feed): Promise<Written>;
-  /** The SELECT behind the view of every slot, and that behind the view of the newest. */
-  views(history: History): { all: string; latest: string };
+  /** The SELECT behind the view of every slot, and that behind the view of the newest, which may hold for any slots. */
+  views(history: History): { all: string; latest: string; latestHolds: boolean };
   /** Why an expired slot cannot be removed yet, if so. */
   blocked(history: History, entry: LedgerEntry): Promise<string | undefined>;
   /** Removes what only the `expired` slots needed. `history` and its views no longer have them. */

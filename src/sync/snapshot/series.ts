@@ -81,11 +81,16 @@ export const series: Layout = {
       "\nUNION ALL ",
       kept.map((entry) => branchSql(history, entry)),
     );
-    if (!unit.dialect.latestByLedger) return { all, latest: branchSql(history, kept.at(-1) as LedgerEntry) };
+    if (!unit.dialect.latestByLedger)
+      return { all, latest: branchSql(history, kept.at(-1) as LedgerEntry), latestHolds: false };
 
     const newest = `SELECT max(slot) FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
     const slot = `(SELECT CAST((${newest}) AS ${unit.dialect.typeName(slotType(every))}))`;
-    return { all, latest: `SELECT * FROM ${unit.sql(unit.object("original"))} WHERE _slot = ${slot}` };
+    return {
+      all,
+      latest: `SELECT * FROM ${unit.sql(unit.object("original"))} WHERE _slot = ${slot}`,
+      latestHolds: true,
+    };
   },
 
   async blocked(history, entry) {
