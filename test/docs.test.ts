@@ -119,7 +119,7 @@ test("the commands for taking over, erasing and dbt, the library's example and t
   await shell(p.folder, blocks("docs/erase.md", "sh")[0].replaceAll("42", "2"));
   expect(await p.stored("orders", "id")).toEqual([["1"]]);
   await shell(p.folder, `${/^[^#].* cd \S+ && (.*)/m.exec(read("examples/crontab"))[1]}`);
-  await p.expectEqual("orders");
+  await p.expectEqual("orders", "id");
   writeFileSync(join(p.folder, "docs.mjs"), blocks("docs/library.md", "js")[0]);
   cpSync(join(ROOT, "examples/library.mjs"), join(p.folder, "example.mjs"));
   expect((await shell(p.folder, `node docs.mjs; SHOP_URL=${p.source.url} node example.mjs`)).stdout).toMatch(
@@ -136,5 +136,8 @@ test("the queries on snapshots run", async () => {
   await p.sync({ at: "2026-03-01" });
   await p.source.sql("UPDATE inventory SET quantity = 3");
   await p.sync({ at: "2026-03-02" });
-  expect(await p.warehouse.sql(blocks("docs/snapshots.md", "sql")[0])).toEqual([["a", "-2"]]);
+  const results = [];
+  for (const query of blocks("docs/snapshots.md", "sql")[0].replace(/--.*/g, "").split(";").slice(0, -1))
+    results.push(await p.warehouse.sql(query));
+  expect([results.map((rows) => rows.length), results.at(-1)]).toEqual([[1, 1, 2, 1], [["a", "-2"]]]);
 });

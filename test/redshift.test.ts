@@ -423,7 +423,7 @@ describe.skipIf(!s3)("a spool on S3", () => {
       status: "spooled",
       error: expect.stringContaining(p.config.spool),
     });
-    expect(await keysUnder(s3.env, p.config.spool)).toHaveLength(3);
+    expect(await keysUnder(s3.env, p.config.spool)).toHaveLength(4);
     await p.source.sql("UPDATE t SET n = 8");
     await p.sync({ at: "2026-03-02" });
     expect(await p.stored("t", "_slot, n")).toEqual([

@@ -1,12 +1,12 @@
 import type { SnapshotConfig } from "../config/tables.ts";
 import { KakehiError } from "../errors.ts";
-import { decodeRows } from "../formats/decode.ts";
-import { textFits } from "../formats/encode.ts";
+import { DECODERS } from "../formats/decode.ts";
+import { ENCODER_SLACK, encoderFor, textFits } from "../formats/encode.ts";
 import { quoteValue } from "../formats/misfit.ts";
 import { type Parts, valueOffsets } from "../formats/part.ts";
-import { PartWriter } from "../formats/part-writer.ts";
 import { findNamed, type Relation, suggest } from "../model/names.ts";
 import { parseSlot } from "../model/slots.ts";
+import type { ColumnType } from "../model/types.ts";
 import { type Column, formatType, TEXT } from "../model/types.ts";
 import type { SpooledCapture } from "../spool/spool.ts";
 import { writeEntry } from "../state/ledger.ts";
@@ -62,13 +62,18 @@ function readKey(given: readonly string[], columns: readonly Column[], key: read
   });
 }
 
-/** One text for each value of a type, however it was written. Undefined where the type has no such value. */
-function canonical(value: string, { name, type }: Column): string | undefined {
-  if (!textFits(value, type)) return undefined;
-  const writer = new PartWriter([{ name, type }]);
-  writer.string(value);
-  const text = decodeRows(writer.take() as Parameters<typeof decodeRows>[0], [{ name, type }])[0]?.[name] as string;
-  return type.kind === "decimal" ? text.replace(/(\.\d*[1-9])0+$|\.0+$/, "$1") : text;
+/** One text for each value of a type, whatever its scale. */
+function plainText({ kind }: ColumnType, data: Buffer, at: number, length: number): string {
+  const text = DECODERS[kind](data, at, length);
+  return kind === "decimal" ? text.replace(/(\.\d*[1-9])0+$|\.0+$/, "$1") : text;
+}
+
+/** The same for a value as it was written. Undefined where the type has no such value. */
+function canonical(value: string, { type }: Column): string | undefined {
+  const bytes = Buffer.from(value);
+  const encoded = Buffer.alloc(bytes.length + ENCODER_SLACK);
+  const length = encoderFor(type)(bytes, 0, bytes.length, encoded, 0);
+  return length < 0 ? undefined : plainText(type, encoded, 0, length);
 }
 
 function filterSql({ dialect }: Unit, wanted: Wanted, columns: readonly Column[], value = dialect.quote): string {
@@ -149,7 +154,7 @@ export async function eraseSpooled(
   const columns = manifest.columns.map(({ name, type, raw }) => ({ name: renamed(name), type: raw ? TEXT : type }));
   const wanted = readKey(given, columns, (config.key ?? manifest.primaryKey).map(renamed)).map(([name, value]) => {
     const column = columns.find((each) => each.name === name) as Column;
-    return { column, text: canonical(value, column) };
+    return { column, index: columns.indexOf(column), text: canonical(value, column) };
   });
   let erased = 0;
   async function* others(): Parts {
@@ -158,16 +163,14 @@ export async function eraseSpooled(
       const offsets = valueOffsets(part, columns.length);
       const start = (row: number): number =>
         row < part.rows ? (offsets[row * columns.length] as number) - 6 : part.data.length;
-      const pieces = decodeRows(part, columns).flatMap((row, index) => {
-        const matches = wanted.every(({ column, text }) => {
-          const own = row[column.name];
-          return (
-            own === text ||
-            (column.type.kind === "decimal" && typeof own === "string" && canonical(own, column) === text)
-          );
+      const matches = (row: number): boolean =>
+        wanted.every(({ column: { type }, index, text }) => {
+          const at = offsets[row * columns.length + index] as number;
+          const length = part.data.readInt32BE(at - 4);
+          return length >= 0 && plainText(type, part.data, at, length) === text;
         });
-        return matches ? [] : [part.data.subarray(start(index), start(index + 1))];
-      });
+      const kept = Array.from({ length: part.rows }, (_, row) => row).filter((row) => !matches(row));
+      const pieces = kept.map((row) => part.data.subarray(start(row), start(row + 1)));
       erased += part.rows - pieces.length;
       if (pieces.length > 0) yield { rows: pieces.length, data: Buffer.concat(pieces) };
     }

@@ -13,11 +13,11 @@ UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
@@ -50,11 +50,11 @@ SELECT privilege_type, identity_name, identity_type, column_name FROM svv_column
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");

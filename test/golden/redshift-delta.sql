@@ -37,10 +37,8 @@ INSERT INTO "kakehi_state"."snapshots" ("schema_name", "table_name", "slot", "st
 SET statement_timeout TO 60000;
 CREATE OR REPLACE VIEW "original"."changes" AS SELECT l.slot AS _slot, l.captured_at AS _captured_at, v."id", v."status", v."amount", v."updated_at" FROM (SELECT CAST(slot AS DATE) AS slot, captured_at
   FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND ("table_name" = 'changes') AND (state <> 'expired')) AS l JOIN "original_history"."changes__versions" AS v ON v._valid_from <= l.slot AND l.slot < v._valid_to WITH NO SCHEMA BINDING;
-SET statement_timeout TO 60000;
-CREATE OR REPLACE VIEW "original"."changes__latest" AS SELECT l.slot AS _slot, l.captured_at AS _captured_at, v."id", v."status", v."amount", v."updated_at" FROM (SELECT CAST(slot AS DATE) AS slot, captured_at
-  FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND ("table_name" = 'changes') AND (state <> 'expired') ORDER BY 1 DESC LIMIT 1) AS l CROSS JOIN "original_history"."changes__versions" AS v
-  WHERE v._valid_to = CAST('9999-12-31' AS DATE) WITH NO SCHEMA BINDING;
+SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'changes__latest';
+SELECT column_name FROM svv_columns WHERE table_schema = 'original' AND table_name = 'changes__latest' ORDER BY ordinal_position;
 UPDATE "kakehi_state"."tables" SET "mode" = 'snapshot', "row_count" = CAST('7' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = NULL, "cursor_values" = NULL, "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"layout":"delta","every":"day","retention":{"daily":1}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'changes');
 DROP TABLE "kakehi_staging"."stage_…";
 DROP TABLE "kakehi_staging"."stage_…";
@@ -51,11 +49,11 @@ DROP TABLE "kakehi_staging"."stage_…";
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.changes';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.changes';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'original.changes';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
@@ -72,10 +70,8 @@ UPDATE "kakehi_state"."snapshots" SET "state" = 'expired', "columns" = NULL WHER
 SET statement_timeout TO 60000;
 CREATE OR REPLACE VIEW "original"."changes" AS SELECT l.slot AS _slot, l.captured_at AS _captured_at, v."id", v."status", v."amount", v."updated_at" FROM (SELECT CAST(slot AS DATE) AS slot, captured_at
   FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND ("table_name" = 'changes') AND (state <> 'expired')) AS l JOIN "original_history"."changes__versions" AS v ON v._valid_from <= l.slot AND l.slot < v._valid_to WITH NO SCHEMA BINDING;
-SET statement_timeout TO 60000;
-CREATE OR REPLACE VIEW "original"."changes__latest" AS SELECT l.slot AS _slot, l.captured_at AS _captured_at, v."id", v."status", v."amount", v."updated_at" FROM (SELECT CAST(slot AS DATE) AS slot, captured_at
-  FROM "kakehi_state"."snapshots" WHERE ("schema_name" = 'original') AND ("table_name" = 'changes') AND (state <> 'expired') ORDER BY 1 DESC LIMIT 1) AS l CROSS JOIN "original_history"."changes__versions" AS v
-  WHERE v._valid_to = CAST('9999-12-31' AS DATE) WITH NO SCHEMA BINDING;
+SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'changes__latest';
+SELECT column_name FROM svv_columns WHERE table_schema = 'original' AND table_name = 'changes__latest' ORDER BY ordinal_position;
 DELETE FROM "original_history"."changes__versions" WHERE (_valid_to <= CAST('2026-03-02' AS DATE));
 UPDATE "kakehi_state"."tables" SET "mode" = 'snapshot', "row_count" = CAST('4' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = NULL, "cursor_values" = NULL, "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"layout":"delta","every":"day","retention":{"daily":1}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'changes');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';

@@ -14,11 +14,11 @@ CREATE TABLE "kakehi_state"."leases" (name VARCHAR(1024), token VARCHAR(36), hol
 CREATE TABLE "kakehi_state"."lease_renewals" (token VARCHAR(36), expires_at TIMESTAMP);
 COMMIT;
 ROLLBACK;
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'the state schema';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'the state schema';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'the state schema';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
@@ -43,11 +43,11 @@ UPDATE "kakehi_state"."format" SET version = 1;
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'original.orders';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");

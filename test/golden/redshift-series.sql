@@ -19,11 +19,11 @@ UPDATE "kakehi_state"."tables" SET "mode" = 'snapshot', "row_count" = CAST('6' A
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.days';
 BEGIN;
 LOCK "kakehi_state"."leases", "kakehi_state"."lease_renewals";
-SELECT holder, session_id, expires_at > getdate(), expires_at FROM "kakehi_state"."leases" AS l
+SELECT holder, session_id, expires_at > getdate(), expires_at, l.token FROM "kakehi_state"."leases" AS l
   JOIN "kakehi_state"."lease_renewals" AS r ON r.token = l.token WHERE name = 'original.days';
 DELETE FROM "kakehi_state"."leases" WHERE name = 'original.days';
 DELETE FROM "kakehi_state"."lease_renewals" WHERE token NOT IN (SELECT token FROM "kakehi_state"."leases");
