@@ -48,6 +48,9 @@ const TABLES = {
   },
 };
 
+/** So that the replica can still catch up after the primary has restarted. */
+const KEEPING_WAL = { fsync: "off", wal_keep_size: "256MB" };
+
 /** A proxy whose `tamper`, while it is set, sees each chunk as `startProxy` has it. */
 async function tamperable(port) {
   const link = { tamper: undefined };
@@ -94,7 +97,10 @@ async function createWarehouse(engine, folder) {
 /** A source with a replica, a warehouse, a proxy in front of each, and a config that uses every mode. */
 export async function createWorld(engine, random) {
   const folder = tempFolder();
-  const [primary, warehouse] = await Promise.all([ownPostgres(), createWarehouse(engine, folder)]);
+  const [primary, warehouse] = await Promise.all([
+    ownPostgres({ settings: KEEPING_WAL }),
+    createWarehouse(engine, folder),
+  ]);
   await runOnPostgres(primary.url(), SCHEMA);
   const replica = await ownPostgres({ replicaOf: primary.port });
   const link = await tamperable(primary.port);
