@@ -1,3 +1,4 @@
+import { listed } from "../display/groups.ts";
 import type { ErrorCode } from "../errors.ts";
 import type { RunResult, TableOutcome } from "../events.ts";
 import { isGlob, matchesEntry } from "../model/globs.ts";
@@ -38,8 +39,6 @@ function causeOf({ error = "", error_code }: RunResult): string {
 }
 
 const MOST_NAMES = 10;
-const listed = (names: readonly string[]): string =>
-  names.slice(0, MOST_NAMES).join(", ") + (names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "");
 
 /** Sets new findings against what has been told. `lines` is what there is to say: each trouble once, and its end once. */
 export function compare(
@@ -81,7 +80,7 @@ export function compare(
     const missed = snapshots
       .filter(({ state, slot }) => state === "missed" && slot > (told.missedThrough ?? ""))
       .map(({ slot }) => slot);
-    if (missed.length > 0) say("Missed snapshot", table, `Nothing was captured for ${listed(missed)}.`);
+    if (missed.length > 0) say("Missed snapshot", table, `Nothing was captured for ${listed(missed, MOST_NAMES)}.`);
     told.missedThrough = missed.at(-1) ?? told.missedThrough;
     set(table, "missed", snapshots.at(-1)?.state === "missed");
     if (!snapshots.some(({ state }) => state === "spooled")) set(table, "spooled", false);
@@ -93,6 +92,6 @@ export function compare(
     if (troubles.length > 0 && toldOf(table).troubles.length === 0) say("Recovered", table);
   return {
     told: [...all.values()].filter(({ troubles, missedThrough }) => troubles.length > 0 || missedThrough),
-    lines: [...news].map(([line, names]) => line.replace("\0", () => `: ${listed(names)}. `).trim()),
+    lines: [...news].map(([line, names]) => line.replace("\0", () => `: ${listed(names, MOST_NAMES)}. `).trim()),
   };
 }

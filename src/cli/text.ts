@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import stringWidth from "string-width";
-import { byError } from "../display/groups.ts";
+import { byError, listed } from "../display/groups.ts";
 
 /** Text from a source, with the control characters that could steer a terminal made visible. */
 export function printable(text: string): string {
@@ -49,9 +49,7 @@ const MOST_NAMES = 25;
 export function failures(results: readonly { table: string; error?: string }[], colour: Colour = "red"): string {
   return byError(results)
     .map(([error, names]) => {
-      const who =
-        names.slice(0, MOST_NAMES).join(", ") +
-        (names.length > MOST_NAMES ? ` and ${names.length - MOST_NAMES} more` : "");
+      const who = listed(names, MOST_NAMES);
       return `\n\n${paint(colour, `${printable(who)}:`)} ${printable(error)}`;
     })
     .join("");

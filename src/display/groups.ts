@@ -6,3 +6,8 @@ export function byError(results: readonly { table: string; error?: string }[]): 
   }
   return [...struck];
 }
+
+/** The first `most` names, and how many are left out. */
+export function listed(names: readonly string[], most: number): string {
+  return names.slice(0, most).join(", ") + (names.length > most ? ` and ${names.length - most} more` : "");
+}

@@ -15,6 +15,7 @@ import { readStates, type TableState, writeState } from "../state/tables.ts";
 import { archiveTable } from "./archive.ts";
 import type { Job } from "./job.ts";
 import { confirmed, loadingTable } from "./pairing.ts";
+import { storedName } from "./selection.ts";
 import { openHistory, totalRows } from "./snapshot/history.ts";
 import type { Unit } from "./unit.ts";
 
@@ -149,8 +150,7 @@ export async function eraseSpooled(
 ): Promise<number> {
   const { config, operation } = job;
   const { manifest } = capture;
-  const renamed = (name: string): string =>
-    findNamed(Object.entries(config.columns ?? {}), name, ([from]) => from)?.[1].name ?? name;
+  const renamed = (name: string): string => storedName(config, name);
   const columns = manifest.columns.map(({ name, type, raw }) => ({ name: renamed(name), type: raw ? TEXT : type }));
   const wanted = readKey(given, columns, (config.key ?? manifest.primaryKey).map(renamed)).map(([name, value]) => {
     const column = columns.find((each) => each.name === name) as Column;

@@ -87,3 +87,8 @@ export function keyOf<C extends MappedColumn>(config: TableConfig, columns: read
   const key = table.primaryKey.map((name) => columns.find((column) => column.from.name === name));
   return key.every((column) => column !== undefined) ? key : [];
 }
+
+/** What the config calls a source's column in the warehouse. */
+export function storedName({ columns = {} }: TableConfig, name: string): string {
+  return findNamed(Object.entries(columns), name, ([from]) => from)?.[1].name ?? name;
+}

@@ -7,6 +7,7 @@ import { type TableState, writeState } from "../../state/tables.ts";
 import { archiveTable } from "../archive.ts";
 import { horizonOf, storedOperand, withinRetention } from "../horizon.ts";
 import type { Job } from "../job.ts";
+import { storedName } from "../selection.ts";
 import type { Unit } from "../unit.ts";
 
 /** The stored column that `retention` names, and a filter for the rows that are past it. */
@@ -16,8 +17,7 @@ export function expiry(
   state: TableState,
 ) {
   const given = config.retention?.column ?? "";
-  const name = findNamed(Object.entries(config.columns ?? {}), given, ([from]) => from)?.[1].name ?? given;
-  const column = findNamed(state.columns, name, (each) => each.name);
+  const column = findNamed(state.columns, storedName(config, given), (each) => each.name);
   if (!column)
     throw new KakehiError(
       "refused",
