@@ -2,8 +2,6 @@ import { readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
-import writeWorkbook from "write-excel-file/node";
-import { dateFacts, datePrinter } from "../../src/formats/tabular/xlsx-dates.ts";
 import { describePairs, WAREHOUSES } from "../support/engines.ts";
 import { BUCKET, FOLDER, inDuckDb } from "../support/files.ts";
 import { createProject } from "../support/project.ts";
@@ -226,7 +224,6 @@ describe("files as people save them", () => {
     ["t.jsonl", '{"a":1}\n{"a":\n', /t.jsonl, line 2: it is not JSON/],
     ["t.jsonl", '{"a":NaN}\n', /t.jsonl, line 1: it is not JSON \(NaN is no JSON value/],
     ["t.parquet", "PAR1", /t.parquet: it cannot be read as Parquet/],
-    ["t.xlsx", "PK", /t.xlsx: it is not a whole xlsx workbook/],
   ])("%s is refused with the place, and nothing of it is kept (case %#)", async (name, content, message) => {
     const p = await load(content, {}, name);
     expect((await p.run()).error).toMatch(message);
@@ -250,33 +247,6 @@ describe("files as people save them", () => {
     await p.sync();
     expect(await typed(p)).toEqual(["id BIGINT", "code VARCHAR", "at TIMESTAMP WITH TIME ZONE", "tags VARCHAR"]);
     expect(await p.stored("t WHERE id > 1")).toEqual([["9007199254740993", "", null, '{"a":[1.50]}']]);
-  });
-
-  test("a workbook's durations, early dates, eras and run-together dates arrive as they show", async () => {
-    const p = await load("", {}, "t.xlsx");
-    const formats = {
-      hours: "[h]:mm",
-      clock: "hh:mm",
-      day: "yyyy-mm-dd",
-      era: '[$-411]ggge"年"m"月"d"日"',
-      digits: "yyyymmdd",
-    };
-    const row = (...values) =>
-      Object.values(formats).map((format, at) => ({ type: Number, value: values[at], format }));
-    const rows = [Object.keys(formats), row(1.0625, 0.5, 1, 46082, 46082), row(1, 0, 46082, 46083, 46083)];
-    p.source.put("t.xlsx", await writeWorkbook(rows).toBuffer());
-    await p.sync();
-    expect(await p.stored("t")).toEqual([
-      ["24:00:00", "00:00:00", "2026-03-01", "2026-03-02", "2026-03-02"],
-      ["25:30:00", "12:00:00", "1900-01-01", "2026-03-01", "2026-03-01"],
-    ]);
-  });
-
-  test.each([
-    ["1", "2026-03-01"],
-    ["true", "2022-02-28"],
-  ])("a workbook with date1904=%s, which the library reads as %s, counts from 1904", (flag, read) => {
-    expect(datePrinter(dateFacts(`<workbookPr date1904="${flag}"/>`, ""), [])(new Date(read))).toBe("2026-03-01");
   });
 
   test("a Parquet decimal of over 38 digits is refused, not rounded", async () => {

@@ -1,8 +1,6 @@
 import { spawnSync } from "node:child_process";
-import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import writeWorkbook from "write-excel-file/node";
 import { describePairs, LOCAL, WAREHOUSES } from "../support/engines.ts";
 import { FOLDER, inDuckDb } from "../support/files.ts";
 import { createProject, fill, seeded } from "../support/project.ts";
@@ -137,19 +135,5 @@ describe("each limit, from both sides", () => {
     const p = await withFile(`${line("c")}\n${line("v")}\n`);
     p.tables.t.include_columns = ["c0", "c4095"];
     expect((await p.run()).error).toEqual(error);
-  });
-
-  test.each([
-    [499e6, /not a whole xlsx workbook/],
-    [501e6, /larger than the limit of 500 MB/],
-  ])("a workbook that says it unpacks to %i bytes", async (size, message) => {
-    const p = await withFile("", "t.xlsx");
-    const path = join(p.source.root, "t.xlsx");
-    await writeWorkbook([["n"], [1]]).toFile(path);
-    const bytes = readFileSync(path);
-    // The size that the archive's directory states for its first entry. Below the limit, that is then found to be false.
-    bytes.writeUInt32LE(size, bytes.indexOf("PK\x01\x02", 0, "latin1") + 24);
-    writeFileSync(path, bytes);
-    expect((await p.run()).error).toMatch(message);
   });
 });

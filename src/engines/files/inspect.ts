@@ -135,6 +135,11 @@ async function withHeader(
   delimiter?: string,
 ): Promise<Inspected> {
   const rows = await sample(records);
+  if (delimiter === undefined) {
+    // A workbook leaves out the empty cells at a row's end, which the header may have too.
+    const width = Math.max(0, ...rows.map(({ cells }) => cells.length));
+    for (const { cells } of rows) while (cells.length < width) cells.push({ text: "", mark: ABSENT });
+  }
   const { names = [], line = Infinity } = findHeader(rows, options.skip) ?? {};
   const fields = fieldsOf(
     names,
@@ -169,12 +174,7 @@ export async function inspect(shelf: Shelf, file: SourceFile, options: FileOptio
   }
   if (format === "xlsx") {
     const { xlsxRecords } = await import("../../formats/tabular/xlsx.ts");
-    const path = await onDisk(shelf, file);
-    // The workbook is not kept in memory while the other files are inspected.
-    const records: Records = async function* (take) {
-      yield* (await xlsxRecords(path, options.sheet))(take);
-    };
-    return withHeader(file, records, options);
+    return withHeader(file, xlsxRecords(await onDisk(shelf, file), options.sheet), options);
   }
   if (format.includes("json")) {
     const keys = new Map<string, number>();

@@ -44,14 +44,14 @@ function checkerFor({ fields, rectangular, headerLine }: Layout): (cells: Cells)
   const unnamed = [...fields.keys()].filter((field) => !fields[field] && field < needed);
   return (cells) => {
     const stray = cells.count > needed && headerLine > 0 && !isBlank(cells, needed);
-    if (stray || (rectangular && cells.count < needed)) {
+    if (rectangular && (stray || cells.count < needed)) {
       throw new FileProblem(
         cells.line,
         `it has ${cells.count} fields, and the header has ${needed}. Put quotes around a value that holds the separator or a line break.`,
       );
     }
-    for (const field of unnamed) {
-      if (cells.text(field).trim())
+    for (const field of stray ? Array(cells.count).keys() : unnamed) {
+      if (!fields[field] && cells.text(field).trim())
         throw new FileProblem(cells.line, `field ${field + 1} has a value, and the header gives it no name. Name it.`);
     }
   };

@@ -20,10 +20,8 @@ export class Cells {
     return index < this.count ? this.data.toString("utf8", this.starts[index], this.ends[index]) : "";
   }
 
-  /** For a format whose values come as strings. */
+  /** For a format whose values come as strings. There are no more than `MAX_COLUMNS`. */
   fill(values: readonly (Cell | undefined)[], line: number): this {
-    if (values.length > MAX_COLUMNS)
-      throw new FileProblem(line, `it has more than ${MAX_COLUMNS} columns. Split the file.`);
     const size = values.reduce((sum, value) => sum + (value?.text.length ?? 0) * 3, 0);
     if (this.data.length < size) this.data = Buffer.allocUnsafe(size * 2);
     for (let index = 0, at = 0; index < values.length; index++) {

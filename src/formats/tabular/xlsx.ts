@@ -1,112 +1,96 @@
-import { text } from "node:stream/consumers";
-import { finished } from "node:stream/promises";
-import { promisify } from "node:util";
-import readWorkbook from "read-excel-file/node";
-import yauzl from "yauzl";
-import { messageOf } from "../../errors.ts";
+import { posix } from "node:path";
 import { findNamed, suggest } from "../../model/names.ts";
-import { BARE, type Cell, Cells, FileProblem, QUOTED, type Records } from "./cells.ts";
-import { type DateFacts, dateFacts, datePrinter } from "./xlsx-dates.ts";
+import { Cells, FileProblem, type Records } from "./cells.ts";
+import { Archive, damaged } from "./xlsx-archive.ts";
+import { type Shown, type Styles, shownBy, unescaped } from "./xlsx-cells.ts";
+import { SharedStrings, sheetRows } from "./xlsx-sheet.ts";
 
-/** A workbook is read into memory. This is about a million rows of a dozen columns. */
-const MAX_UNPACKED_BYTES = 500e6;
-
-/** Refuses by the sizes that the archive states, then has each entry prove that it is no larger. */
-async function lookInto(path: string): Promise<DateFacts> {
-  const archive = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(path, { autoClose: false });
-  try {
-    const entries: yauzl.Entry[] = [];
-    await new Promise((resolve, reject) =>
-      archive
-        .on("entry", (entry) => entries.push(entry))
-        .on("end", resolve)
-        .on("error", reject),
-    );
-    if (entries.reduce((sum, entry) => sum + entry.uncompressedSize, 0) > MAX_UNPACKED_BYTES) {
-      throw new FileProblem(
-        undefined,
-        `unpacked, it is larger than the limit of ${MAX_UNPACKED_BYTES / 1e6} MB. Save it as CSV.`,
-      );
-    }
-    const xml: Record<string, string> = {};
-    for (const entry of entries) {
-      const stream = await promisify<yauzl.Entry, NodeJS.ReadableStream>(archive.openReadStream.bind(archive))(entry);
-      const name = /(?:^|\/)(workbook|styles)\.xml$/.exec(entry.fileName)?.[1];
-      if (name) xml[name] = await text(stream);
-      else await finished(stream.resume());
-    }
-    return dateFacts(xml.workbook ?? "", xml.styles ?? "");
-  } finally {
-    archive.close();
-  }
+interface Sheet {
+  name: string;
+  path: string;
 }
 
-/** Each takes another reading of the workbook, as the library can be told of one at a time. */
-const MAX_UNKNOWN_FORMATS = 4;
-
-async function readSheets(path: string): Promise<{ sheets: { sheet: string; data: unknown[][] }[]; facts: DateFacts }> {
-  const facts = await lookInto(path);
-  if (facts.unknownFormats.length > MAX_UNKNOWN_FORMATS)
-    throw new FileProblem(
-      undefined,
-      `it has over ${MAX_UNKNOWN_FORMATS} unusual date formats. Format its dates as yyyy-mm-dd.`,
-    );
-  const read = (dateFormat: string | undefined): Promise<{ sheet: string; data: unknown[][] }[]> =>
-    readWorkbook(path, {
-      dateFormat,
-      trim: false,
-      parseNumber: (text) => (/^-?\d+$/.test(text) ? BigInt(text) : Number(text)),
-    });
-  const sheets = await read(facts.unknownFormats[0]);
-  for (const format of facts.unknownFormats.slice(1)) {
-    for (const [sheet, { data }] of (await read(format)).entries()) {
-      const known = sheets[sheet] as (typeof sheets)[number];
-      known.data = known.data.map((row, line) =>
-        row.map((value, at) => (data[line]?.[at] instanceof Date ? data[line][at] : value)),
-      );
-    }
-  }
-  return { sheets, facts };
+/** The documents that the one at `path` refers to. The archive's own are those of "". */
+async function linksOf(archive: Archive, path: string): Promise<{ id?: string; kind: string; path: string }[]> {
+  const folder = posix.dirname(path);
+  const links = await archive.elements(posix.join(folder, "_rels", `${posix.basename(path)}.rels`), "Relationship");
+  return links.map(([, { Id, Type = "", Target = "" }]) => ({
+    id: Id,
+    kind: posix.basename(Type),
+    path: posix.resolve("/", folder, Target).slice(1),
+  }));
 }
 
-/** The rows of the sheet called `name`, or of the only one that has any. */
-export async function xlsxRecords(path: string, name: string | undefined): Promise<Records> {
-  const { sheets, facts } = await readSheets(path).catch((error) => {
-    if (error instanceof FileProblem) throw error;
-    throw new FileProblem(
-      undefined,
-      `it is not a whole xlsx workbook (${messageOf(error)}). Save it again as xlsx, without a password.`,
-    );
-  });
-  const used = sheets.filter(({ data }) => data.length > 0);
-  const sheet = name === undefined ? used[0] : findNamed(sheets, name, (each) => each.sheet);
-  if (name === undefined ? used.length > 1 : !sheet) {
-    const problem = name === undefined ? "it has several sheets. Set `sheet`." : `it has no sheet "${name}".`;
-    throw new FileProblem(
-      undefined,
-      problem +
-        suggest(
-          name ?? "\0",
-          used.map((each) => each.sheet),
-        ),
-    );
+async function shownByStyle(archive: Archive, path: string): Promise<Shown[]> {
+  const codes = new Map<string | undefined, string | undefined>();
+  const shown: Shown[] = [];
+  let section = "";
+  // Named styles and conditional formats hold elements of the same names.
+  const sections = ["numFmts", "cellStyleXfs", "cellXfs", "dxfs"];
+  for (const [name, { numFmtId, formatCode }] of await archive.elements(path, ...sections, "numFmt", "xf")) {
+    if (sections.includes(name)) section = name;
+    else if (section === "numFmts") codes.set(numFmtId, formatCode);
+    else if (section === "cellXfs") shown.push(shownBy(Number(numFmtId), codes.get(numFmtId)));
   }
-  const rows = sheet?.data ?? [];
-  const printers: ((date: Date) => string)[] = [];
-  const cellOf = (value: unknown, column: number): Cell | undefined => {
-    if (value === null) return undefined;
-    if (!(value instanceof Date)) return { text: String(value), mark: typeof value === "string" ? QUOTED : BARE };
-    printers[column] ??= datePrinter(
-      facts,
-      rows.map((row) => row[column]).filter((each) => each instanceof Date),
-    );
-    return { text: printers[column](value), mark: BARE };
+  return shown;
+}
+
+async function contentsOf(archive: Archive): Promise<{ sheets: Sheet[]; styles: Styles; strings: SharedStrings }> {
+  const workbook = (await linksOf(archive, "")).find(({ kind }) => kind === "officeDocument")?.path ?? "its workbook";
+  const links = await linksOf(archive, workbook);
+  const pathOf = (kind: string): string | undefined => links.find((link) => link.kind === kind)?.path;
+  const elements = await archive.elements(workbook, "sheet", "workbookPr");
+  const sheets = elements
+    .filter(([tag]) => tag === "sheet")
+    .map(([, { name = "", id }]) => ({
+      name: unescaped(name),
+      path: links.find((link) => link.id === id)?.path ?? `the sheet ${name}`,
+    }));
+  if (sheets.length === 0) throw damaged("it lists no sheet");
+  const stylesPath = pathOf("styles");
+  const styles = {
+    shown: stylesPath ? await shownByStyle(archive, stylesPath) : [],
+    from1904: elements.some(([, { date1904 }]) => date1904 === "1" || date1904 === "true"),
   };
+  return { sheets, styles, strings: new SharedStrings(archive, pathOf("sharedStrings")) };
+}
+
+/** The sheet called `name`, or the only one that has any rows. */
+async function chooseSheet(
+  sheets: readonly Sheet[],
+  name: string | undefined,
+  hasRows: (sheet: Sheet) => Promise<boolean>,
+): Promise<Sheet | undefined> {
+  const named = name === undefined ? undefined : findNamed(sheets, name, (each) => each.name);
+  if (named) return named;
+  const used: Sheet[] = [];
+  for (const sheet of sheets) if (await hasRows(sheet)) used.push(sheet);
+  if (name === undefined && used.length <= 1) return used[0];
+  const problem = name === undefined ? "it has several sheets. Set `sheet`." : `it has no sheet "${name}".`;
+  const names = used.map((each) => each.name);
+  throw new FileProblem(undefined, problem + suggest(name ?? "\0", names));
+}
+
+/** The rows of one sheet. It is read as a stream: the libraries that know every kind of date hold it in memory. */
+export function xlsxRecords(path: string, name: string | undefined): Records {
   return async function* (take) {
-    const cells = new Cells();
-    for (const [index, row] of rows.entries()) {
-      take(cells.fill(row.map(cellOf), index + 1));
-      if (index % 1000 === 999) yield;
+    const archive = await Archive.open(path).catch((error) => Promise.reject(damaged(error)));
+    let contents: Awaited<ReturnType<typeof contentsOf>> | undefined;
+    try {
+      contents = await contentsOf(archive);
+      const { sheets, styles, strings } = contents;
+      const sheet = await chooseSheet(sheets, name, async ({ path }) => {
+        for await (const rows of sheetRows(archive, path, styles, strings)) for (const _ of rows) return true;
+        return false;
+      });
+      const cells = new Cells();
+      for await (const rows of sheet ? sheetRows(archive, sheet.path, styles, strings) : []) {
+        for (const row of rows) take(cells.fill(row.cells, row.line));
+        yield;
+      }
+    } finally {
+      await contents?.strings.close();
+      archive.close();
     }
   };
 }
