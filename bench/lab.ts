@@ -40,7 +40,8 @@ function duckdbIn(folder) {
 
 /** A throwaway PostgreSQL with default settings, which serves as source and warehouse, and a folder to work in. */
 export async function openLab() {
-  const server = await startPostgres(PROGRAMS.postgres, { settings: {} });
+  // dlt's pyarrow backend keeps a connection for each table.
+  const server = await startPostgres(PROGRAMS.postgres, { settings: { max_connections: 300 } });
   let made = 0;
   const work = join(server.folder, "work");
   mkdirSync(work);

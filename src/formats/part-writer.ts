@@ -5,7 +5,7 @@ import { decodeRow } from "./decode.ts";
 import { ENCODER_SLACK, type Encoder, encoderFor } from "./encode.ts";
 import { Misfit } from "./misfit.ts";
 import { PART_BYTES, type Part } from "./part.ts";
-import { usualCode, writeUsual } from "./usual.ts";
+import { putMoment, usualCode, writeUsual } from "./usual.ts";
 
 /** In place of where a value starts: it is NULL, or it needs a closer look. */
 export const [IS_NULL, UNUSUAL] = [-1, -2];
@@ -115,6 +115,12 @@ export class PartWriter {
       this.view.setInt32(at + bytes - 4, low);
     }
     this.close(bytes);
+  }
+
+  /** A timestamp, as `putMoment` takes it. */
+  moment(days: number, seconds: number, fraction: number): void {
+    const at = this.open(0);
+    this.close(putMoment(this.view, at, days, seconds, fraction));
   }
 
   /** The rows written since the last call, if any. */

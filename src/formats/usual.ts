@@ -176,7 +176,12 @@ function moment(from: DataView, start: number, end: number, east: number, to: Da
     fraction = natural(from, start + 20, end) * (MICROS_PER_DIGIT[size - 20] as number);
     if (fraction < 0 || from.getUint8(start + 19) !== 0x2e) return -1;
   }
-  const micros = days * 86_400e6 + (((hour * 60 + minute - east) * 60 + second) * 1e6 + fraction);
+  return putMoment(to, at, days, (hour * 60 + minute - east) * 60 + second, fraction);
+}
+
+/** Writes a moment of one of the `usualDays`, whose microseconds a double holds exactly. Returns its length. */
+export function putMoment(to: DataView, at: number, days: number, seconds: number, fraction: number): number {
+  const micros = days * 86_400e6 + (seconds * 1e6 + fraction);
   const high = Math.floor(micros * 2 ** -32);
   to.setInt32(at, high);
   to.setUint32(at + 4, micros - high * 2 ** 32);

@@ -25,24 +25,26 @@ export function sortType({ type, from }: MappedColumn): ColumnType {
   return own.includes(from.type.kind) ? type : from.type;
 }
 
+function plainOperand(value: string, literal: Operand["literal"]): Operand {
+  return { value, absent: `${value} IS NULL`, literal, atLeast: (text) => `${value} >= ${literal(text)}` };
+}
+
 export function sourceOperand(dialect: SourceDialect, column: MappedColumn): Operand {
   const type = sortType(column);
   const value =
     type === column.from.type ? column.from.sql : (dialect.hashing?.cast(column.from.sql, type) ?? column.from.sql);
-  const sorted = dialect.comparable(value, type);
-  const literal = (text: string): string => dialect.comparable(dialect.literal(text, type), type);
+  const plain = plainOperand(dialect.comparable(value, type), (text) =>
+    dialect.comparable(dialect.literal(text, type), type),
+  );
   return {
-    value: sorted,
+    ...plain,
     absent: dialect.absent?.(value, type) ?? `${value} IS NULL`,
-    literal,
-    atLeast: (text) => dialect.atLeast?.(value, text, type) ?? `${sorted} >= ${literal(text)}`,
+    atLeast: (text) => dialect.atLeast?.(value, text, type) ?? plain.atLeast(text),
   };
 }
 
 export function storedOperand(dialect: WarehouseDialect, { name, type }: Column, alias = ""): Operand {
-  const value = alias + dialect.quote(name);
-  const literal = (text: string): string => dialect.literal(text, type);
-  return { value, absent: `${value} IS NULL`, literal, atLeast: (text) => `${value} >= ${literal(text)}` };
+  return plainOperand(alias + dialect.quote(name), (text) => dialect.literal(text, type));
 }
 
 /** The rows that `retention` keeps. One without a date never expires. */

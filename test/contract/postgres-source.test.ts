@@ -86,16 +86,20 @@ describePairs(
         )
         .toEqual([["1"]]);
 
+    async function syncWhileRefilled(p) {
+      const owner = await p.source.connect();
+      await owner.rows("BEGIN; TRUNCATE orders; INSERT INTO orders VALUES (7, 'new', NULL)");
+      const running = p.sync();
+      await waiting(p);
+      await owner.rows("COMMIT");
+      await running;
+    }
+
     test.each([{ mode: "snapshot" }, { mode: "replace", query: "SELECT * FROM orders" }])(
       "that is truncated and refilled is never read as empty: %j",
       async (options) => {
         const p = await createProject(engines, { orders: options }, ORDERS);
-        const owner = await p.source.connect();
-        await owner.rows("BEGIN; TRUNCATE orders; INSERT INTO orders VALUES (7, 'new', NULL)");
-        const running = p.sync();
-        await waiting(p);
-        await owner.rows("COMMIT");
-        await running;
+        await syncWhileRefilled(p);
         await p.expectEqual("orders", "id");
       },
     );
@@ -103,12 +107,7 @@ describePairs(
     test("that is read through column grants is not read as empty either", async () => {
       const p = await createProject(engines, { orders: { mode: "snapshot", exclude_columns: "secret" } }, ORDERS);
       await readAs(p, "SELECT (id, updated_at) ON orders");
-      const owner = await p.source.connect();
-      await owner.rows("BEGIN; TRUNCATE orders; INSERT INTO orders VALUES (7, 'new', NULL)");
-      const running = p.sync();
-      await waiting(p);
-      await owner.rows("COMMIT");
-      await running;
+      await syncWhileRefilled(p);
       await p.expectEqual("orders", "id");
     });
 

@@ -135,9 +135,7 @@ export class PacketWriter {
     else if (form === DATE) this.writer.fixed(4, 0, days);
     else {
       const seconds = ((clock >> 16) * 60 + ((clock >> 8) & 0xff)) * 60 + (clock & 0xff);
-      const micros = days * 86_400e6 + (seconds * 1e6 + fraction);
-      const high = Math.floor(micros * 2 ** -32);
-      this.writer.fixed(8, high | 0, (micros - high * 2 ** 32) | 0);
+      this.writer.moment(days, seconds, fraction);
     }
     return at + 1 + size;
   }

@@ -65,6 +65,27 @@ export function windowSql(
   return [...moved, `(${columns.map((column) => operandOf(column).absent).join(" AND ")})`].join(" OR ");
 }
 
+/** A filter for the values of an operand that count. */
+type Past = (operand: Operand) => string;
+
+async function newestStored(
+  { unit }: Pairing,
+  column: MappedColumn,
+  past: Past,
+  rows: string,
+): Promise<string | null | undefined> {
+  const ours = storedOperand(unit.dialect, column);
+  const most = `(SELECT max(${ours.value}) AS most FROM ${rows} WHERE ${past(ours)}) AS newest`;
+  return (await unit.tx.query(`SELECT ${unit.dialect.hashing.text("most", column.type)} FROM ${most}`))[0]?.[0];
+}
+
+async function newestInSource({ feed }: Pairing, column: MappedColumn, past: Past): Promise<string | null> {
+  const theirs = sourceOperand(feed.dialect, column);
+  const newestFirst = `ORDER BY ${theirs.value} DESC LIMIT 1`;
+  const [row] = await feed.values([{ ...column, type: sortType(column) }], past(theirs), newestFirst);
+  return row?.[column.name] ?? null;
+}
+
 /**
  * The newest value of each cursor column that does not lie in the future. A row dated next year would otherwise
  * carry the cursor past every change until then. `read` is what follows FROM for the newest rows of the source, where the
@@ -84,19 +105,12 @@ export async function readCursor(
   for (const column of columns) {
     const type = sortType(column);
     const present = type.kind === "timestamptz" ? +reader.now : earliestWallClock(reader.now, zones);
-    const past = ({ value, literal }: Operand): string =>
+    const past: Past = ({ value, literal }) =>
       isCount(type) ? `${value} IS NOT NULL` : `${value} <= ${literal(timeText(present, type))}`;
-    const [theirs, ours] = [sourceOperand(feed.dialect, column), storedOperand(unit.dialect, column)];
-    const scans = !column.from.indexed || theirs.value !== column.from.sql;
-    let newest: string | null | undefined;
-    if (read && scans && sameType(type, column.type) && !unit.draft) {
-      const most = `(SELECT max(${ours.value}) AS most FROM ${read} WHERE ${past(ours)}) AS newest`;
-      newest = (await unit.tx.query(`SELECT ${unit.dialect.hashing.text("most", type)} FROM ${most}`))[0]?.[0];
-    }
-    newest ??= (await feed.values([{ ...column, type }], past(theirs), `ORDER BY ${theirs.value} DESC LIMIT 1`))[0]?.[
-      column.name
-    ];
-    values[column.name] = newest ?? null;
+    const scans = !column.from.indexed || sourceOperand(feed.dialect, column).value !== column.from.sql;
+    const asksWarehouse = read && scans && sameType(type, column.type) && !unit.draft;
+    const stored = asksWarehouse ? await newestStored(pairing, column, past, read) : undefined;
+    values[column.name] = stored ?? (await newestInSource(pairing, column, past));
   }
   return values;
 }
