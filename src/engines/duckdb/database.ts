@@ -5,8 +5,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { KakehiError, messageOf } from "../../errors.ts";
 
-/** Left to itself DuckDB caches up to 80% of the machine's memory. Work that needs more than this gets it. */
-const MEMORY_LIMIT_MB = 256 + 32 * availableParallelism();
+/** DuckDB keeps each block that it writes until this is full: by default 80% of the machine. Work that needs more gets it. */
+const MEMORY_LIMIT_MB = 128 + 32 * availableParallelism();
 
 export const IN_MEMORY = ":memory:";
 
