@@ -152,7 +152,9 @@ export class Merge {
     this.counts.cursor_missed += fresh.missed;
   }
 
-  private async writeKeyless({ fresh, gone, copiesFilter, survivors }: KeylessChanges): Promise<void> {
+  private async writeKeyless(changes: KeylessChanges | undefined): Promise<void> {
+    if (!changes) return;
+    const { fresh, gone, copiesFilter, survivors } = changes;
     const { unit, shape } = this.pairing;
     if (gone.rows > 0) {
       await this.guard(gone.rows - (fresh?.rows ?? 0), 0);

@@ -39,6 +39,19 @@ const body = (engines) => {
     ]);
   });
 
+  test.each([
+    ["another count of each copy", "a,1\na,1\nb,1", "a,1\nb,1\nb,1"],
+    ["a trailing blank", "a,1", "a ,1"],
+    ["an empty text for NULL", '"",1', ",1"],
+    ["the sign of zero", "a,0", "a,-0"],
+  ])("as many rows as before, which differ by %s, are not taken for the same", async (_, before, after) => {
+    const p = await create(engines, { mode: "replace", columns: { x: "double" } }, { "t.csv": `note,x\n${before}\n` });
+    await p.sync();
+    expect(await p.verify()).toMatchObject({ missing: 0, extra: 0 });
+    await p.source.put("t.csv", `note,x\n${after}\n`);
+    expect(await p.verify()).toMatchObject({ missing: 1, extra: 1 });
+  });
+
   test("each file loads once, one that is sent again replaces its own rows, and one that vanishes deletes nothing", async () => {
     const p = await create(engines, INCREMENTAL);
     expect((await p.sync()).status).toBe("up_to_date");

@@ -36,13 +36,27 @@ export function comparesAsText({ kind, native, precision }: ColumnType): boolean
   return native !== undefined || /^(json|float|interval)/.test(kind) || (kind === "decimal" && precision === undefined);
 }
 
-/** Whether a column differs between a staged row and a stored one. */
-export function differsSql(dialect: WarehouseDialect, { name, type }: Column, s = "s", t = "t"): string {
-  const [staged, stored] = [`${s}.${dialect.quote(name)}`, `${t}.${dialect.quote(name)}`];
-  if (!comparesAsText(type)) return dialect.distinct(staged, stored, type);
-  const asText = dialect.distinct(dialect.hashing.text(staged, type), dialect.hashing.text(stored, type), TEXT);
+/** The forms of a column that are all equal only where its values are the same. */
+function formsOf(dialect: WarehouseDialect, { name, type }: Column, alias?: string): [string, ColumnType][] {
+  const value = (alias ? `${alias}.` : "") + dialect.quote(name);
+  if (!comparesAsText(type)) return [[value, type]];
+  const asText: [string, ColumnType] = [dialect.hashing.text(value, type), TEXT];
   // Not every warehouse prints all of a float's digits.
-  return type.kind.startsWith("float") ? `(${dialect.distinct(staged, stored, type)} OR ${asText})` : asText;
+  return type.kind.startsWith("float") ? [[value, type], asText] : [asText];
+}
+
+/** Whether a column differs between a staged row and a stored one. */
+export function differsSql(dialect: WarehouseDialect, column: Column, s = "s", t = "t"): string {
+  const stored = formsOf(dialect, column, t);
+  const tests = formsOf(dialect, column, s).map(([value, type], index) =>
+    dialect.distinct(value, stored[index]?.[0] as string, type),
+  );
+  return tests.length > 1 ? `(${tests.join(" OR ")})` : tests.join();
+}
+
+/** What to GROUP BY, so that the groups are those of the same value. */
+export function distinguishingSql(dialect: WarehouseDialect, column: Column): string[] {
+  return formsOf(dialect, column).flatMap(([value, type]) => dialect.identity(value, type));
 }
 
 export function sameKeySql(unit: Unit, key: readonly Column[], a: string, b: string): string {

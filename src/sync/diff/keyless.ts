@@ -1,6 +1,6 @@
 import { whereClause } from "../../engines/dialect.ts";
 import type { Staged } from "../unit.ts";
-import { type Fresh, IS_NEW, type Shown, stageFresh } from "./changes.ts";
+import { distinguishingSql, type Fresh, IS_NEW, type Shown, stageFresh } from "./changes.ts";
 import { storedDigest } from "./digest.ts";
 import type { Sides, Suspects } from "./suspects.ts";
 
@@ -14,13 +14,33 @@ export interface KeylessChanges {
   survivors: string;
 }
 
-/** Compares rows that have no key, where a row's nth copy on one side matches its nth copy on the other. */
+/** PostgreSQL's limit for a SELECT, less the column for the side. */
+const MAX_GROUPED = 1663;
+
+/** Whether each row stands as often on one side as on the other. Grouping values takes a third of the time of hashing them. */
+async function holdSameRows({ unit, feed, expected }: Sides, { staged, stored }: Suspects): Promise<boolean> {
+  const ours = `${stored} AS t${whereClause([expected])}`;
+  const values = feed.columns.flatMap((column) => distinguishingSql(unit.dialect, column));
+  if (values.length > MAX_GROUPED || (await unit.count(ours)) !== staged.rows) return false;
+  const names = values.map((_, index) => `v${index}`);
+  const select = `SELECT ${values.map((value, index) => `${value} AS ${names[index]}`).join(", ")}`;
+  const both = `${select}, 1 AS side FROM ${staged.sql} UNION ALL ${select}, -1 FROM ${ours}`;
+  const uneven = `SELECT 1 FROM (${both}) AS u GROUP BY ${names.join(", ")} HAVING sum(side) <> 0 LIMIT 1`;
+  return (await unit.tx.query(uneven)).length === 0;
+}
+
+/**
+ * Compares rows that have no key, where a row's nth copy on one side matches its nth copy on the other. Undefined
+ * where it is plain that none differ.
+ */
 export async function findKeylessChanges(
   sides: Sides,
-  { staged, stored }: Suspects,
+  suspects: Suspects,
   shown?: Shown,
-): Promise<KeylessChanges> {
-  const { unit, feed, cursor } = sides;
+): Promise<KeylessChanges | undefined> {
+  const [{ unit, feed, cursor }, { staged, stored }] = [sides, suspects];
+  // A source that cannot hash has sent every row, whether or not any has changed.
+  if (!feed.dialect.hashing && !unit.draft && (await holdSameRows(sides, suspects))) return undefined;
   const { row, id } = storedDigest(unit.dialect, feed.columns, cursor.length > 0 ? cursor : feed.columns);
   // Staged, as Redshift allows no window function within a correlated subquery.
   const numbered = async (rows: string, filter?: string): Promise<string> => {
