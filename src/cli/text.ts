@@ -1,5 +1,5 @@
 import { styleText } from "node:util";
-import stringWidth from "string-width";
+import stringWidth from "fast-string-width";
 import { byError, listed } from "../display/groups.ts";
 
 /** Text from a source, with the control characters that could steer a terminal made visible. */
