@@ -227,7 +227,7 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
     p.hooks.on = async (sql) => sql.startsWith("COPY") && seen.push(await uploads(p));
     expect((await p.sync()).inserted).toBe(4000);
     expect(seen.map((keys) => keys.map((key) => key.split("/").at(-1)))).toEqual([
-      ["000000.csv.gz", "000001.csv.gz", "000002.csv.gz", "manifest.json"],
+      [...[0, 1, 2, 3, 4].map((number) => `00000${number}.csv.gz`), "manifest.json"],
     ]);
   });
 

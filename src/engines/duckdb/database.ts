@@ -4,6 +4,7 @@ import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { KakehiError, messageOf } from "../../errors.ts";
+import { SESSION_SQL } from "./dialect.ts";
 
 /** DuckDB keeps each block that it writes until this is full: by default 80% of the machine. Work that needs more gets it. */
 const MEMORY_LIMIT_MB = 128 + 32 * availableParallelism();
@@ -111,8 +112,7 @@ export class Database {
     const idle = this.idle.pop();
     if (idle) return idle;
     const connection = await (await this.instance).connect();
-    // Fetching a local file's row group ahead only adds a copy, in memory that is new each time.
-    await connection.run("SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true");
+    await connection.run(SESSION_SQL);
     return connection;
   }
 

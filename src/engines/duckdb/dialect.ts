@@ -24,6 +24,9 @@ const TYPE_NAMES: Record<TypeKind, string> = {
 
 const MAX_PRECISION = 38;
 
+/** Fetching a local Parquet file's row group ahead only adds a copy, in memory that is new each time. */
+export const SESSION_SQL = "SET TimeZone = 'UTC'; SET disable_parquet_prefetching = true";
+
 export function typeName(type: ColumnType): string {
   return type.kind === "decimal" ? `DECIMAL(${type.precision},${type.scale})` : TYPE_NAMES[type.kind];
 }

@@ -6,7 +6,7 @@ import { PART_BYTES } from "../../formats/part.ts";
 import { FileProblem } from "../../formats/tabular/cells.ts";
 import { type Column, type ColumnType, holderOf } from "../../model/types.ts";
 import { quoteText } from "../dialect.ts";
-import { hashing, pathSql, readParquetSql, typeName } from "../duckdb/dialect.ts";
+import { hashing, pathSql, readParquetSql, SESSION_SQL, typeName } from "../duckdb/dialect.ts";
 import type { Scratch } from "./store.ts";
 
 const NESTED = /\]$|^(STRUCT|MAP|UNION|VARIANT)/;
@@ -28,10 +28,11 @@ async function withDuckDb<T>(work: (connection: DuckDBConnection) => Promise<T>)
     enable_external_file_cache: "false",
     // More threads hold row groups back to keep their order, and the reader of the CSV needs the other cores.
     threads: "1",
+    async_threads: "0",
   });
   const connection = await instance.connect();
   try {
-    await connection.run("SET TimeZone = 'UTC'");
+    await connection.run(SESSION_SQL);
     return await work(connection);
   } catch (error) {
     throw new FileProblem(

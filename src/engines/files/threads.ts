@@ -13,9 +13,9 @@ const OWN_BYTES = 6 << 20;
 let threads: Thread<Request, Converted>[] = [];
 let plans = 0;
 
-async function convertElsewhere(request: Request, most: number): Promise<Converted | undefined> {
+async function convertElsewhere(request: Request, count: number): Promise<Converted | undefined> {
   threads = threads.filter(({ ended }) => !ended);
-  while (threads.length < Math.min(most, THREADS)) threads.push(new Thread("csv-worker"));
+  while (threads.length < count) threads.push(new Thread("csv-worker"));
   const [freest] = threads.sort((a, b) => a.waiting.length - b.waiting.length);
   // The chunk is copied, as the caller may need it again.
   const chunk = new Uint8Array(Buffer.allocUnsafeSlow(request.chunk.length).buffer);
@@ -33,16 +33,16 @@ export async function* withHelp(
   chunks: AsyncIterable<Buffer>,
   { wanted = (): boolean => true, most = THREADS },
 ): AsyncIterable<[Buffer, Converted | undefined]> {
-  const id = plans++;
+  const [id, threadCount] = [plans++, Math.min(most, THREADS)];
   const ahead: Promise<[Buffer, Converted | undefined]>[] = [];
   const next = () => ahead.shift() as (typeof ahead)[number];
   let bytes = 0;
   for await (const chunk of chunks) {
     bytes += chunk.length;
     const helped = THREADS > 0 && bytes > OWN_BYTES && chunk.length < OWN_BYTES && wanted();
-    const converting = helped ? convertElsewhere({ id, plan, chunk }, most) : Promise.resolve(undefined);
+    const converting = helped ? convertElsewhere({ id, plan, chunk }, threadCount) : Promise.resolve(undefined);
     ahead.push(converting.then((converted) => [chunk, converted]));
-    while (ahead.length > (helped ? THREADS * 2 : 0)) yield await next();
+    while (ahead.length > (helped ? threadCount * 2 : 0)) yield await next();
   }
   while (ahead.length > 0) yield await next();
 }

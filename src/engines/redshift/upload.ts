@@ -1,15 +1,18 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import type { Bucket } from "../../aws/bucket.ts";
+import { release } from "../../formats/bytes.ts";
 import { type CsvRules, CsvWriter } from "../../formats/csv-writer.ts";
 import { Misfit, type TextRow } from "../../formats/misfit.ts";
 import type { Parts } from "../../formats/part.ts";
 import { type Column, isTemporal, isTextual } from "../../model/types.ts";
 import { capacity, isVarchar, MAX_TEXT_BYTES } from "./dialect.ts";
 
-/** Of CSV. Compressed, a file stays above the 1 MB that AWS advises, and a few of them fit in memory. */
-const FILE_BYTES = 12 << 20;
-const FILES_AT_ONCE = 3;
+/** Of CSV. Compressed fivefold, a file stays above the 1 MB that AWS advises, and a few of them fit in memory. */
+const FILE_BYTES = 6 << 20;
+
+/** A file that is being sent takes less memory than one that is being compressed, and waits longer. */
+const AT_ONCE = { compressed: 2, sent: 4 };
 
 const MAX_ROW_BYTES = 4_000_000;
 
@@ -66,24 +69,31 @@ export async function upload(
 ): Promise<number> {
   const writer = new CsvWriter(columns, rulesFor(columns, nullText));
   /** Each gives its buffer back, to be filled again. */
-  const sending: Promise<Buffer>[] = [];
+  const compressing: Promise<Buffer>[] = [];
+  const sending: Promise<void>[] = [];
   const entries: object[] = [];
   let csv: Buffer = Buffer.alloc(0);
   let [length, rows] = [0, 0];
-  const send = async (buffer: Buffer, end: number): Promise<Buffer> => {
+  const send = async (compressed: Promise<Buffer>): Promise<void> => {
     const key = `${folder}/${String(keys.length).padStart(6, "0")}.csv.gz`;
     keys.push(key);
-    const bytes = await promisify(gzip)(buffer.subarray(0, end), { level: 1, chunkSize: Math.max(end >> 2, 1024) });
+    const bytes = await compressed;
     // Without `mandatory`, COPY passes over a missing file.
     entries.push({ url: bucket.url(key), mandatory: true, meta: { content_length: bytes.length } });
     await bucket.put(key, bytes);
-    return buffer;
+    release(bytes);
   };
   const flush = async (): Promise<void> => {
-    sending.push(send(csv, length));
-    // Its failure is thrown where it is awaited.
-    sending.at(-1)?.catch(() => {});
-    [csv, length] = [sending.length > FILES_AT_ONCE ? await (sending.shift() as Promise<Buffer>) : Buffer.alloc(0), 0];
+    const full = csv;
+    // In one chunk, so that none is copied. The pages that it leaves untouched cost nothing.
+    const compressed = promisify(gzip)(full.subarray(0, length), { level: 1, chunkSize: length + 1024 });
+    compressing.push(compressed.then(() => full));
+    sending.push(send(compressed));
+    // A failure is thrown where it is awaited.
+    for (const work of [compressing, sending]) work.at(-1)?.catch(() => {});
+    if (sending.length > AT_ONCE.sent) await sending.shift();
+    csv = compressing.length > AT_ONCE.compressed ? await (compressing.shift() as Promise<Buffer>) : Buffer.alloc(0);
+    length = 0;
   };
   try {
     for await (const part of parts) {
@@ -95,6 +105,7 @@ export async function upload(
       }
       length = writer.write(part, csv, length);
       rows += part.rows;
+      release(part.data);
       if (length >= FILE_BYTES) await flush();
     }
     if (length > 0) await flush();
