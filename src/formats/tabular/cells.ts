@@ -66,5 +66,8 @@ export class FileProblem extends KakehiError {
   }
 }
 
+export const tooWide = (line: number, fix = "Split the file."): FileProblem =>
+  new FileProblem(line, `it has more than ${MAX_COLUMNS} columns. ${fix}`);
+
 /** Calls `take` with each record, and yields now and then, so that the caller can pass on what it has gathered. */
 export type Records = (take: (cells: Cells) => void) => AsyncIterable<void>;

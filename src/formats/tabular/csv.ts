@@ -9,6 +9,7 @@ import {
   type Records,
   type SampleRow,
   sampleOf,
+  tooWide,
 } from "./cells.ts";
 
 const [QUOTE, CR, LF, SPACE] = [0x22, 0x0d, 0x0a, 0x20];
@@ -40,11 +41,7 @@ class CsvScanner {
     let breaks = 0;
     if (escaped.length > 0) escaped.length = 0;
     for (let byte = delimiter; byte === delimiter; at++, count++) {
-      if (count === MAX_COLUMNS)
-        throw new FileProblem(
-          this.line,
-          `it has more than ${MAX_COLUMNS} columns. Check \`delimiter\`, or split the file.`,
-        );
+      if (count === MAX_COLUMNS) throw tooWide(this.line, "Check `delimiter`, or split the file.");
       let open = at;
       while (open < size && data[open] === SPACE && delimiter !== SPACE) open++;
       if (open < size && data[open] === QUOTE) {

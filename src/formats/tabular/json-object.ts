@@ -1,5 +1,5 @@
 import { messageOf } from "../../errors.ts";
-import { ABSENT, BARE, Cells, FileProblem, MAX_COLUMNS, NESTED, STRING } from "./cells.ts";
+import { ABSENT, BARE, Cells, FileProblem, MAX_COLUMNS, NESTED, STRING, tooWide } from "./cells.ts";
 
 const [TAB, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN, CLOSE, LETTER_N] = [0x5b, 0x5d, 0x7b, 0x7d, 0x6e];
@@ -72,8 +72,7 @@ export class ObjectScanner {
     this.expect(data, at, QUOTE);
     const end = this.stringEnd(data, at);
     const name = this.parse(data, at, end) as string;
-    if (!this.fields.has(name) && this.fields.size === MAX_COLUMNS)
-      throw new FileProblem(this.cells.line, `it has more than ${MAX_COLUMNS} columns. Split the file.`);
+    if (!this.fields.has(name) && this.fields.size === MAX_COLUMNS) throw tooWide(this.cells.line);
     if (!this.fields.has(name)) this.fields.set(name, this.fields.size);
     this.lastKeys[place] = { written: Buffer.from(data.subarray(at, end)), field: this.fields.get(name) as number };
     return this.lastKeys[place];

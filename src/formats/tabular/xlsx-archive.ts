@@ -27,7 +27,7 @@ export const damaged = (error: unknown): FileProblem =>
         `it is not a whole xlsx workbook (${messageOf(error)}). Save it again as xlsx, without a password.`,
       );
 
-export const localName = (name: string): string => name.slice(name.indexOf(":") + 1);
+const localName = (name: string): string => name.slice(name.indexOf(":") + 1);
 
 /** The zip archive of XML documents that a workbook is. */
 export class Archive {

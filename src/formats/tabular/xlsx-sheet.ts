@@ -1,4 +1,4 @@
-import { type Cell, FileProblem, MAX_COLUMNS, MAX_RECORD_BYTES, QUOTED } from "./cells.ts";
+import { type Cell, FileProblem, MAX_COLUMNS, MAX_RECORD_BYTES, QUOTED, tooWide } from "./cells.ts";
 import { type Archive, damaged, type Listener } from "./xlsx-archive.ts";
 import { cellOf, type Styles, unescaped } from "./xlsx-cells.ts";
 
@@ -101,8 +101,7 @@ export async function* sheetRows(
     const text = gatherer.take();
     const value = cell.t === "s" && text ? Number(text) : cellOf(text, cell.t ?? "n", Number(cell.s ?? 0), styles);
     if (value === undefined) return;
-    if (column >= MAX_COLUMNS)
-      throw new FileProblem(row.line, `it has more than ${MAX_COLUMNS} columns. Split the file.`);
+    if (column >= MAX_COLUMNS) throw tooWide(row.line);
     if (column < 0 || row.cells[column] !== undefined) throw damaged(`the cell ${cell.r} is out of place`);
     if (typeof value === "number" && value > highest) highest = value;
     size += text.length;
