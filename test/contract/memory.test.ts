@@ -1,6 +1,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { USUAL_MB } from "../../src/engines/duckdb/memory.ts";
 import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { FOLDER, inDuckDb } from "../support/files.ts";
 import { createProject } from "../support/project.ts";
@@ -27,4 +28,36 @@ describePairs(
     });
   },
   { sources: [SOURCES.postgres, FOLDER], warehouses: [WAREHOUSES.postgres] },
+);
+
+describePairs(
+  "a change spread over more rows than DuckDB can mark as deleted within its usual limit",
+  (engines) => {
+    const STEP = 2000;
+    const rows = Math.ceil(((USUAL_MB + 64) * 1e6) / 8 / STEP) * STEP;
+
+    test.each([
+      ["in one table", 1, rows],
+      ["in several, of which each would fit", 3, rows / 2],
+    ])("is merged %s", async (_, count, size) => {
+      const names = Array.from({ length: count }, (_, number) => `t${number}`);
+      const each = (sql) => names.map(sql).join(";");
+      const p = await createProject(
+        engines,
+        Object.fromEntries(names.map((name) => [name, { mode: "incremental", cursor: "version", reconcile: "never" }])),
+        each(
+          (name) => `CREATE TABLE ${name} (id integer PRIMARY KEY, version integer); INSERT INTO ${name} VALUES (0, 1)`,
+        ),
+      );
+      expect((await p.call("run")).ok).toBe(true);
+      // The source need not hold the rows that stay as they are.
+      await p.warehouse.sql(each((name) => `INSERT INTO original.${name} SELECT range, 1 FROM range(1, ${size})`));
+      await p.source.sql(each((name) => `INSERT INTO ${name} SELECT generate_series(1, ${size - 1}, ${STEP}), 2`));
+      const changed = Math.ceil((size - 1) / STEP);
+      expect((await p.call("run")).tables).toMatchObject(names.map(() => ({ status: "ok", updated: changed })));
+      for (const name of names)
+        expect(await p.stored(name, "count(*), sum(version)")).toEqual([[String(size), String(size + changed)]]);
+    });
+  },
+  { sources: [SOURCES.postgres], warehouses: [WAREHOUSES.duckdb] },
 );

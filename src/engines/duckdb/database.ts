@@ -1,13 +1,10 @@
 import { closeSync, existsSync, fdatasync, mkdirSync, openSync, realpathSync, rmSync } from "node:fs";
-import { availableParallelism, totalmem } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { KakehiError, messageOf } from "../../errors.ts";
 import { SESSION_SQL } from "./dialect.ts";
-
-/** DuckDB keeps each block that it writes until this is full: by default 80% of the machine. Work that needs more gets it. */
-const MEMORY_LIMIT_MB = 128 + 32 * availableParallelism();
+import { MemoryLimit, USUAL_MB } from "./memory.ts";
 
 export const IN_MEMORY = ":memory:";
 
@@ -32,6 +29,7 @@ export class Database {
   readonly scratch: string;
   /** The leases held in this process. The file's lock keeps every other process out. */
   readonly leases = new Set<string>();
+  readonly memory = new MemoryLimit((sql) => this.firstValue(sql));
   /** The names of the tables and views that have comments, indexes, defaults or constraints, once they have been listed. */
   adorned: Promise<Set<string>> | undefined;
   private readonly path: string;
@@ -42,7 +40,6 @@ export class Database {
   /** Closing any descriptor of the file gives up its lock, so this one stays open for as long as DuckDB's own. */
   private descriptor: number | undefined;
   private syncing: Promise<void> | undefined;
-  private memoryMb = MEMORY_LIMIT_MB;
 
   private constructor(path: string, readOnly: boolean) {
     this.path = path;
@@ -67,7 +64,7 @@ export class Database {
       write_buffer_row_group_count: "1",
       // Every core gets a thread of DuckDB's own, as the caller's does not help with a load.
       external_threads: "0",
-      memory_limit: `${this.memoryMb}MB`,
+      memory_limit: `${USUAL_MB}MB`,
     });
     if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });
     return instance;
@@ -131,24 +128,13 @@ export class Database {
     });
   }
 
-  /** Raises the memory limit for work that ran out. False once the machine has no more to give. */
-  grow(): Promise<boolean> {
-    return this.raiseLimit(this.memoryMb * 4);
-  }
-
-  /** Makes room beforehand for rows that DuckDB must hold at once. The usual limit has room for ordinary ones. */
-  async reserve(bytes: number): Promise<void> {
-    if (bytes > 32e6) await this.raiseLimit(MEMORY_LIMIT_MB + bytes / 1e6);
-  }
-
-  private async raiseLimit(wantedMb: number): Promise<boolean> {
-    const megabytes = Math.ceil(Math.min(wantedMb, (totalmem() * 0.8) / 1e6));
-    if (megabytes <= this.memoryMb) return false;
-    this.memoryMb = megabytes;
+  private async firstValue(sql: string): Promise<unknown> {
     const connection = await this.connect();
-    await connection.run(`SET memory_limit = '${this.memoryMb}MB'`);
-    this.recycle(connection);
-    return true;
+    try {
+      return (await connection.runAndReadAll(sql)).getRows()[0]?.[0];
+    } finally {
+      this.recycle(connection);
+    }
   }
 
   async release(): Promise<void> {

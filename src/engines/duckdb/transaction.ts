@@ -36,7 +36,7 @@ export async function attempt<T>(database: Database, signal: AbortSignal, call: 
     signal.throwIfAborted();
     const message = messageOf(cause).replace(/\n+LINE \d+:.*/s, "");
     const outOfMemory = /Out of Memory|failed to (pin|allocate)/.test(message);
-    const transient = outOfMemory ? await database.grow() : /conflict/i.test(message);
+    const transient = outOfMemory ? await database.memory.grow() : /conflict/i.test(message);
     throw new KakehiError("warehouse", `the warehouse says: ${message}`, { cause, transient });
   }
 }
@@ -46,6 +46,7 @@ export class DuckDbTransaction implements Transaction {
   instead: Instead | undefined;
   /** It may have given something a comment, an index or a constraint, as a hook can. */
   adorns = false;
+  hasDeleted = false;
   private lastCreated: { relation: Relation; columns: readonly NewColumn[] } | undefined;
   private readonly database: Database;
   private readonly connection: DuckDBConnection;
@@ -82,6 +83,21 @@ export class DuckDbTransaction implements Transaction {
 
   async execute(sql: string): Promise<number> {
     this.adorns ||= /\b(COMMENT ON|INDEX|ALTER TABLE|PRIMARY KEY)\b/i.test(sql.replace(/\s+/g, " "));
+    if (!(await this.deletes(sql))) return this.rowsWrittenBy(sql);
+    this.hasDeleted = true;
+    return this.database.memory.whileDeleting(() => this.rowsWrittenBy(sql));
+  }
+
+  private async deletes(sql: string): Promise<boolean> {
+    if (this.instead) return false;
+    if (/\b(DELETE\s+FROM|MERGE\s+INTO|TRUNCATE|OR\s+REPLACE\s+INTO|ON\s+CONFLICT)\b/i.test(sql)) return true;
+    // An UPDATE of an indexed column deletes the rows and inserts them again. One that is a merge joins another table.
+    if (!/^UPDATE .*\bFROM\b/s.test(sql)) return false;
+    const [adorned, folded] = [await this.adornedNames(), this.dialect.fold(sql)];
+    return !adorned || [...adorned].some((name) => folded.includes(quoteName(name)));
+  }
+
+  private async rowsWrittenBy(sql: string): Promise<number> {
     const result = await this.run(sql);
     if (!result) return 0;
     // CREATE TABLE AS gives its count as a row.
@@ -190,7 +206,7 @@ export class DuckDbTransaction implements Transaction {
     const sqlFor = (path: string): string => this.insertSql(relation, columns, "*", path);
     if (this.instead) return this.instead(sqlFor("….parquet"));
     await loadThroughParquet(this.database.scratch, columns, parts, async ({ path, more, groupBytes }) => {
-      await this.database.reserve(groupBytes);
+      await this.database.memory.reserve(groupBytes);
       if (!more) return this.execute(sqlFor(path));
       if (empty) await this.declareCompression(relation, columns, path);
       empty = false;
@@ -242,7 +258,8 @@ export class DuckDbTransaction implements Transaction {
   }
 
   /** Nobody else can write to the file meanwhile, so one slow look at the whole catalog serves every table. */
-  private adornedNames(): Promise<Set<string> | undefined> {
+  private async adornedNames(): Promise<Set<string> | undefined> {
+    if (this.adorns) return undefined;
     this.database.adorned ??= this.query(ADORNED_SQL).then(
       (rows) => new Set(rows.map(([name]) => this.dialect.fold(name as string))),
     );
@@ -257,7 +274,7 @@ export class DuckDbTransaction implements Transaction {
     kind: "TABLE" | "VIEW",
     optional: readonly string[] = [],
   ): Promise<Extras> {
-    const adorned = this.adorns ? undefined : await this.adornedNames();
+    const adorned = await this.adornedNames();
     const rows =
       adorned?.has(this.dialect.fold(relation.name)) === false ? [] : await this.query(extrasSql(relation, kind));
     return extrasFrom(rows, { dialect: this.dialect, relation, kind, optional });

@@ -100,6 +100,7 @@ export class DuckDbWarehouse implements Warehouse {
       await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
       if (transaction.adorns) database.adorned = undefined;
       database.recycle(connection);
+      if (transaction.hasDeleted) await database.memory.freeMarks();
       return result;
     } catch (error) {
       // Closing rolls back whatever is open.
@@ -146,11 +147,7 @@ export class DuckDbWarehouse implements Warehouse {
 
   /** `purge` has written the table afresh. A checkpoint frees its old blocks. */
   async reclaim(): Promise<void> {
-    const database = await this.open();
-    const connection = await database.connect();
-    // With other work under way this is refused, and the checkpoint comes when the file is closed.
-    await connection.run("CHECKPOINT").catch(() => {});
-    database.recycle(connection);
+    await (await this.open()).memory.checkpoint();
   }
 
   async close(): Promise<void> {
