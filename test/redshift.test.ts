@@ -221,14 +221,15 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
   test("a large load is several files under one COPY", async () => {
     const p = await onOwnStandIn(
       { t: { mode: "replace" } },
-      `CREATE TABLE t (n integer, pad text); ${fill("t", 4000, "n, repeat(md5(n::text), 250)")}`,
+      `CREATE TABLE t (n integer, pad text); ${fill("t", 3000, "n, repeat(md5(n::text), 250)")}`,
     );
     const seen = [];
     p.hooks.on = async (sql) => sql.startsWith("COPY") && seen.push(await uploads(p));
-    expect((await p.sync()).inserted).toBe(4000);
-    // A file ends with the part that takes it past 6 MB, and a part's size follows the network. So 32 MB make five or six.
-    const names = (files) => [...Array.from({ length: files }, (_, n) => `00000${n}.csv.gz`), "manifest.json"];
-    expect(seen.map((keys) => keys.map((key) => key.split("/").at(-1)))).toBeOneOf([[names(5)], [names(6)]]);
+    expect((await p.sync()).inserted).toBe(3000);
+    // A file ends with the part that takes it past 6 MB. Wherever the network cuts the parts, 24 MB make four.
+    expect(seen.map((keys) => keys.map((key) => key.split("/").at(-1)))).toEqual([
+      [...[0, 1, 2, 3].map((number) => `00000${number}.csv.gz`), "manifest.json"],
+    ]);
   });
 
   test("a load error names its column and cause", async () => {
