@@ -1,10 +1,11 @@
 export { type ConfigInput, defineConfig } from "./config/schema.ts";
 export type { Mode } from "./config/tables.ts";
+export { type CopyOptions, copy } from "./copy.ts";
 export { type DemoOptions, type DemoResult, demo } from "./demo/demo.ts";
 export type { QueryResult, QueryValue } from "./engines/warehouse.ts";
 export { type ErrorCode, KakehiError } from "./errors.ts";
 export type { Counts, KakehiEvent, Report, RunResult, RunStatus, TableOutcome } from "./events.ts";
-export { type CopyOptions, copy, type Kakehi, type OpenOptions, open } from "./kakehi.ts";
+export { type Kakehi, type OpenOptions, open } from "./kakehi.ts";
 export type { CheckReport, CheckResult } from "./operations/check.ts";
 export type { CompactOptions, CompactResult } from "./operations/compact.ts";
 export type { DbtExport } from "./operations/dbt.ts";

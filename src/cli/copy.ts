@@ -1,4 +1,4 @@
-import { type CopyOptions, copy } from "../kakehi.ts";
+import { type CopyOptions, copy } from "../copy.ts";
 import type { Invocation } from "./invocation.ts";
 import { runText } from "./run.ts";
 

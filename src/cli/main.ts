@@ -1,6 +1,7 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
 import { Command, CommanderError, Option } from "commander";
+import { withFileFlags } from "./file-flags.ts";
 import type { Invocation } from "./invocation.ts";
 
 // This file loads nothing else until a command is chosen, which keeps --help as quick as Node itself.
@@ -72,16 +73,11 @@ selecting(command("serve", "keep running: schedules, alerts, a status page and m
   .option("--port <number>", "of the status page", "7070")
   .setOptionValue("endless", true);
 
-command("copy", "replace tables once, with no config file", () => import("./copy.ts"))
+withFileFlags(command("copy", "replace tables once, with no config file", () => import("./copy.ts")))
   .requiredOption("--from <url>", "the source's URL, or a file or folder")
   .option("--table <tables...>", "names or globs (default for files: all)", commaList)
-  .option("--encoding <name>", "files: such as shift_jis (default: UTF-8)")
-  .option("--delimiter <character>", "files: what separates the fields")
-  .option("--skip <lines>", "files: the lines above the header")
-  .option("--date-format <format>", "files: such as DD/MM/YYYY")
-  .option("--decimal-mark <mark>", "files: . or ,")
-  .option("--sheet <name>", "files: which sheet of a workbook")
   .option("--to <url>", "the warehouse (default: duckdb:warehouse.duckdb)")
+  .option("--adopt", "take over a table that another source or program has filled")
   .option(...ALLOW_SHRINK);
 
 selecting(command("verify", "compare the warehouse's values with the source's", () => import("./verify.ts")))

@@ -1,9 +1,12 @@
 import type { FileOptions, SourceBlock } from "../config/schema.ts";
 import { KakehiError } from "../errors.ts";
 import type { ParquetRows, Parts } from "../formats/part.ts";
+import type { FileTraits } from "../formats/tabular/traits.ts";
+import type { Collation } from "../model/collation.ts";
 import { findNamed, suggest } from "../model/names.ts";
 import { type Column, type ColumnType, TEXT } from "../model/types.ts";
 import { type Dialect, type Hashing, quoteName } from "./dialect.ts";
+import type { Position, ServerIdentity } from "./position.ts";
 
 export interface SourceOptions extends Omit<SourceBlock, "url"> {
   url: string;
@@ -24,7 +27,12 @@ export interface SourceEntry {
   series?: boolean;
 }
 
-export type SourceRequest = { from: string; options?: FileOptions } | { query: string };
+export interface ReadOptions extends FileOptions {
+  /** What the table's earlier files proved. */
+  traits?: FileTraits;
+}
+
+export type SourceRequest = { from: string; options?: ReadOptions } | { query: string };
 
 export interface SourceColumn extends Column {
   /** SQL that gives the column's value in its `type`. */
@@ -34,6 +42,8 @@ export interface SourceColumn extends Column {
   indexed: boolean;
   /** Its type is a guess from some of its values. */
   inferred?: boolean;
+  /** Set where the source takes texts that differ to be equal. */
+  collation?: Collation;
 }
 
 /** A file's path within its source. */
@@ -61,6 +71,10 @@ export interface SourceTable {
   inconsistent?: string;
   /** A column's name may differ in case and spacing from one read to the next. */
   looseNames?: boolean;
+  /** For a table of files: which they are. */
+  files?: readonly SourceFile[];
+  /** What these files and the earlier ones have proved, to be given back for the next. */
+  traits?: FileTraits;
 }
 
 /** A column as the warehouse names and types it, and where its values come from. */
@@ -81,17 +95,12 @@ export interface Scan {
   bulk?: boolean;
 }
 
-/** How far a server has come through its log of changes. */
-export interface Position {
-  system: string;
-  /** A decimal integer. */
-  offset: string;
-}
-
 /** Reads tables at one point in time, one scan after another. A scan that fails leaves the next one possible. */
 export interface Reader {
   /** The source's clock at that point. */
   now: Date;
+  /** Absent for files. */
+  server?: ServerIdentity;
   /** No change past this is visible. */
   position?: Position;
   /** On a replica: every change up to `applied` is visible. */
@@ -139,14 +148,19 @@ export interface SourceFile {
   date?: string;
 }
 
+export interface Fingerprint {
+  sha256: string;
+  bytes: number;
+}
+
 /** What a source of files can do beyond reading all of a glob's. */
 export interface FileAccess {
   /** In the order of their names. */
   match(from: string): Promise<SourceFile[]>;
-  /** A hash of the file's bytes. */
-  fingerprint(file: SourceFile): Promise<string>;
+  /** Of the file's content, or of its first `limit` bytes. */
+  fingerprint(file: SourceFile, limit?: number): Promise<Fingerprint>;
   /** These files as one table. With `withPath`, its last column is `FILE_COLUMN`. */
-  describeFiles(files: readonly SourceFile[], options: FileOptions, withPath: boolean): Promise<SourceTable>;
+  describeFiles(files: readonly SourceFile[], options: ReadOptions, withPath: boolean): Promise<SourceTable>;
 }
 
 export interface ReaderOptions {

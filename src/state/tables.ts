@@ -1,5 +1,5 @@
 import type { Mode } from "../config/tables.ts";
-import type { Position } from "../engines/source.ts";
+import type { Position } from "../engines/position.ts";
 import type { Period } from "../model/slots.ts";
 import type { Column, ColumnType } from "../model/types.ts";
 import { type StateRow, StateTable, type Store } from "./store.ts";
@@ -9,6 +9,8 @@ export interface StoredColumn extends Column {
   earlier?: ColumnType[];
   /** It is no longer read from the source. */
   dropped?: true;
+  /** That is because the config leaves it out. Its old values are copied nowhere. */
+  excluded?: true;
 }
 
 /** By cursor column, the newest value that has been loaded, in canonical text. */

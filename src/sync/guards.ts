@@ -1,5 +1,5 @@
 import type { TableConfig } from "../config/tables.ts";
-import type { MappedColumn, Position, Reader, SourceTable } from "../engines/source.ts";
+import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import { describeValues, Misfit } from "../formats/misfit.ts";
 import { type Column, castsExactly } from "../model/types.ts";
@@ -49,21 +49,6 @@ export function guardReset(column: Column | undefined, why: string): void {
   if (!column) return;
   const fix = `Keep every value with \`columns: { ${column.name}: text }\`, or rename the table in the warehouse to load it anew.`;
   throw new KakehiError("refused", `the type of column "${column.name}" cannot change in place, as ${why}. ${fix}`);
-}
-
-export function guardReplica({ replica }: Reader, synced: Position | undefined): void {
-  if (!synced || replica?.applied.system !== synced.system || BigInt(replica.applied.offset) >= BigInt(synced.offset))
-    return;
-  const message =
-    "the source is a replica that is behind the table's last sync, and reading it would roll the table back.";
-  throw new KakehiError(
-    "source",
-    `${message} Wait for it to catch up, add the primary to the source's \`url\` list, or take it as it is with --full-refresh.`,
-    {
-      transient: true,
-      failover: true,
-    },
-  );
 }
 
 /** The key's values, in a select list whose row `describeKey` reads. */

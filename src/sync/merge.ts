@@ -1,6 +1,6 @@
 import type { MappedColumn } from "../engines/source.ts";
 import type { Counts } from "../events.ts";
-import type { Column } from "../model/types.ts";
+import type { StoredColumn } from "../state/tables.ts";
 import { alterTable } from "./alter.ts";
 import { archiveRows } from "./archive.ts";
 import {
@@ -110,19 +110,20 @@ export class Merge {
     guardShrink(before, removed, before - removed + added, job.config.max_shrink);
   }
 
-  private async archive(rows: string, columns: readonly Column[]): Promise<void> {
+  private async archive(rows: string, columns: readonly StoredColumn[]): Promise<void> {
     const { pairing } = this;
-    if (this.deletes === "archive")
-      pairing.archive = await archiveRows(pairing.unit, rows, columns, pairing.archive, pairing.now);
+    if (this.deletes !== "archive") return;
+    const copied = columns.filter(({ excluded }) => !excluded);
+    pairing.archive = await archiveRows(pairing.unit, rows, copied, pairing.archive, pairing.now);
   }
 
   private async remove(gone: Gone | undefined, staged: number): Promise<void> {
     if (!gone) return;
     const { unit, shape } = this.pairing;
     await this.guard(gone.rows - gone.doubled, staged);
-    const asStored = ({ name, type }: Column): Column => ({
-      name,
-      type: shape.reset.find((each) => each.name === name)?.was ?? type,
+    const asStored = (column: StoredColumn): StoredColumn => ({
+      ...column,
+      type: shape.reset.find(({ name }) => name === column.name)?.was ?? column.type,
     });
     await this.archive(gone.sql, shape.stored.map(asStored));
     for (const filter of gone.filters(this.alias)) await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${filter}`);

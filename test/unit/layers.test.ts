@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 
 /** Each may import those before it. */
 const LAYERS =
-  "model errors system aws formats config events engines spool state sync operations display alerts serve kakehi demo index cli".split(
+  "model errors system aws formats config events engines spool state sync operations display alerts serve kakehi copy demo index cli".split(
     " ",
   );
 

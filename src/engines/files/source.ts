@@ -6,6 +6,7 @@ import { commonType, TEXT } from "../../model/types.ts";
 import {
   FILE_COLUMN,
   type FileAccess,
+  type Fingerprint,
   NO_SQL,
   type Reader,
   requireColumns,
@@ -64,14 +65,20 @@ export class FileSource implements Source, FileAccess {
     return matchFiles(this.shelf.store, from);
   }
 
-  async fingerprint(file: SourceFile): Promise<string> {
+  async fingerprint(file: SourceFile, limit = Infinity): Promise<Fingerprint> {
     const hash = createHash("sha256");
+    let bytes = 0;
     try {
-      for await (const chunk of this.shelf.store.read(file)) hash.update(chunk);
+      for await (const chunk of this.shelf.store.read(file)) {
+        const piece = chunk.subarray(0, Math.min(limit - bytes, chunk.length));
+        hash.update(piece);
+        bytes += piece.length;
+        if (bytes === limit) break;
+      }
     } catch (error) {
       throw inFile(file, error);
     }
-    return hash.digest("hex");
+    return { sha256: hash.digest("hex"), bytes };
   }
 
   async describeFiles(files: readonly SourceFile[], options: FileOptions, withPath: boolean): Promise<FileTable> {
@@ -89,6 +96,7 @@ export class FileSource implements Source, FileAccess {
       primaryKey: [],
       uniqueKeys: [],
       looseNames: true,
+      files,
       inspected,
     };
   }

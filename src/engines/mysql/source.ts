@@ -1,6 +1,6 @@
 import { hasCode, type KakehiError } from "../../errors.ts";
+import type { Position } from "../position.ts";
 import type {
-  Position,
   Reader,
   ReaderOptions,
   Source,

@@ -5,14 +5,8 @@ import type { Part, Parts } from "../../formats/part.ts";
 import { castsExactly, sameType } from "../../model/types.ts";
 import { quoteName, quoteText, whereClause } from "../dialect.ts";
 import { interleave } from "../interleave.ts";
-import {
-  columnsChanged,
-  type Position,
-  type Reader,
-  type ReaderOptions,
-  type Scan,
-  type SourceColumn,
-} from "../source.ts";
+import type { Position } from "../position.ts";
+import { columnsChanged, type Reader, type ReaderOptions, type Scan, type SourceColumn } from "../source.ts";
 import type { Row } from "../warehouse.ts";
 import { type PostgresTable, resultType } from "./catalog.ts";
 import { CopyOut } from "./copy-out.ts";
@@ -52,7 +46,7 @@ const beforeSql = ({ offset }: typeof LOG): string => `BEGIN; SELECT ${offset}, 
 const pointSql = ({ offset, replica, lag }: typeof LOG): string =>
   `SELECT extract(epoch FROM clock_timestamp()) * 1000, txid_snapshot_xmin(txid_current_snapshot()), ${offset},
   (SELECT system_identifier FROM pg_control_system()), ${replica}, ${lag}, current_setting('server_version_num'),
-  (${NO_TRANSACTION_TIMEOUT})`;
+  current_database(), (${NO_TRANSACTION_TIMEOUT})`;
 
 // The catalog is read as of the point in time, and the function tells the present.
 const REWRITTEN = `SELECT FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relfilenode <> pg_relation_filenode(oid)
@@ -67,6 +61,7 @@ const isAsDescribed = (table: PostgresTable, field: Result["fields"][number]): b
 /** A REPEATABLE READ transaction, which further connections join to read a large table. */
 export class PostgresReader implements Reader {
   now = new Date(0);
+  server: Reader["server"];
   position: Position | undefined;
   replica: Reader["replica"];
   mark: string | undefined;
@@ -115,8 +110,10 @@ export class PostgresReader implements Reader {
       results.push(...(await session.batch(finish)));
     }
     const [applied, open] = (results[1] as Result).rows[0] as [string, string];
-    const [ms, mark, offset, system, replica, lag, version] = (results.at(-2) as Result).rows[0] as Row & string[];
+    const [ms, mark, offset, system, replica, lag, version, database] = (results.at(-2) as Result).rows[0] as Row &
+      string[];
     this.now = new Date(Number(ms));
+    this.server = { ids: [system as string], database: database as string };
     this.mark = mark;
     this.openTransactions = open === "t";
     this.position = { system: system as string, offset: offset as string };

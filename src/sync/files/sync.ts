@@ -41,7 +41,7 @@ async function findArrivals(
   const loaded = state ? await readLoadedFiles(unit, config.name) : new Map<string, LoadedFile>();
   const record: LoadedFile[] = [];
   for (const file of present.filter(({ path, version }) => loaded.get(path)?.version !== version)) {
-    record.push({ ...file, sha256: await access.fingerprint(file) });
+    record.push({ ...file, sha256: (await access.fingerprint(file)).sha256 });
   }
   const arrived = record.filter(({ path, sha256 }) => loaded.get(path)?.sha256 !== sha256);
   // A key that a file no longer has falls back to the row of an earlier file, which must be read for it.
