@@ -8,6 +8,7 @@ import { isFileUrl, pathIn, sourceUrl } from "../../config/urls.ts";
 import type { Source, SourceEntry } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import { Operation, type OperationOptions } from "../../sync/operation.ts";
+import { excludeCredentials } from "./credentials.ts";
 import { type Proposal, propose, proposeForFiles } from "./propose.ts";
 
 export interface InitOptions extends OperationOptions {
@@ -69,6 +70,7 @@ async function inspect(
       if (table.columns.length === 0) throw new KakehiError("source", "it has no columns.");
       const proposal = source.files ? proposeForFiles(name, entry, table) : await propose(source, name, table);
       if (source.files || !entry.visible || name !== entry.name) proposal.options.from = entry.path;
+      excludeCredentials(proposal, table);
       proposals.push(proposal);
     } catch (error) {
       if (error instanceof KakehiError && error.transient) throw error;
