@@ -2,6 +2,7 @@ import { hasCode, KakehiError } from "../../errors.ts";
 import { isTemporal } from "../../model/types.ts";
 import { subquery } from "../dialect.ts";
 import { findEntry, type SourceColumn, type SourceEntry, type SourceRequest, type SourceTable } from "../source.ts";
+import { collationNamed } from "./collation.ts";
 import type { Link } from "./connections.ts";
 import { quote, text } from "./dialect.ts";
 import { declarationOf, losslessSql, mapType } from "./types.ts";
@@ -62,19 +63,28 @@ async function byTable(
   return found;
 }
 
+/** What follows from the name of a column's collation, which starts with that of its character set. */
+function textTraits(
+  { type, sql }: Pick<SourceColumn, "type" | "sql">,
+  collation: string | undefined,
+): Partial<MysqlColumn> {
+  if (type.kind !== "text" || !collation) return {};
+  const legacy = !/^(utf|ucs|uca|latin1|binary)/.test(collation);
+  return { selected: legacy ? losslessSql(sql) : undefined, collation: collationNamed(collation) };
+}
+
 async function describeTable(link: Link, entry: Entry, declared: string[][], indexed: string[][]): Promise<MysqlTable> {
   const sql = `${quote(entry.schema)}.${quote(entry.name)}`;
   // MariaDB declares JSON as LONGTEXT, and tells the two apart only in a result.
   const long = declared.filter(([, type]) => type === "longtext").map(([name = ""]) => quote(name));
   const fields = long.length > 0 ? (await link.result(`SELECT ${long.join(", ")} FROM ${sql} LIMIT 0`)).fields : [];
   const json = fields.filter((field) => declarationOf(field) === "json").map(({ name }) => name);
-  const columns = declared.map(([name = "", declaration = "", nullable, charset]): MysqlColumn => {
+  const columns = declared.map(([name = "", declaration = "", nullable, collation]): MysqlColumn => {
     const mapped = mapType(name, json.includes(name) ? "json" : declaration);
-    const legacy = charset && !/^(utf|ucs|latin1)/.test(charset);
     return {
       name,
       ...mapped,
-      selected: legacy ? losslessSql(mapped.sql) : undefined,
+      ...textTraits(mapped, collation),
       // An all-zero date arrives as NULL.
       nullable: nullable === "YES" || isTemporal(mapped.type),
       indexed: indexed.some(([, column, place]) => column === name && place === "1"),
@@ -114,6 +124,21 @@ async function describeQuery(link: Link, query: string): Promise<SourceTable> {
   return { label: "the query", sql, columns, primaryKey: [], uniqueKeys: [] };
 }
 
+/** A result tells only the collation that it is sent in. One statement, which reads no row, asks for all the queries' own. */
+async function addTextTraits(link: Link, all: readonly SourceTable[]): Promise<void> {
+  const queries = all.filter(({ columns }) => columns.some(({ type }) => type.kind === "text"));
+  if (queries.length === 0) return;
+  const selects = queries.map(({ sql, columns }) => {
+    const names = columns.map((column) => (column.type.kind === "text" ? `COLLATION(MAX(${column.sql}))` : "''"));
+    return `(SELECT CONCAT_WS(',', ${names.join(", ")}, COUNT(*)) FROM ${sql} WHERE FALSE)`;
+  });
+  const [row = []] = await link.rows(`SELECT ${selects.join(", ")}`);
+  for (const [index, { columns }] of queries.entries()) {
+    const names = row[index]?.split(",") ?? [];
+    for (const [place, column] of columns.entries()) Object.assign(column, textTraits(column, names[place]));
+  }
+}
+
 export async function describeTables(
   link: Link,
   requests: readonly SourceRequest[],
@@ -127,7 +152,7 @@ export async function describeTables(
   const entries = named.filter((item) => "path" in item);
   // This lists invisible columns too, which * would skip.
   const columns =
-    "SELECT table_schema, table_name, column_name, column_type, is_nullable, character_set_name FROM information_schema.columns";
+    "SELECT table_schema, table_name, column_name, column_type, is_nullable, collation_name FROM information_schema.columns";
   const indexes =
     "SELECT table_schema, table_name, index_name, column_name, seq_in_index, non_unique FROM information_schema.statistics";
   const [declared, indexed] = [
@@ -148,5 +173,12 @@ export async function describeTables(
       tables.push(error);
     }
   }
+  await addTextTraits(
+    link,
+    tables.filter(
+      (table, index): table is SourceTable =>
+        "query" in (requests[index] as SourceRequest) && !(table instanceof KakehiError),
+    ),
+  );
   return tables;
 }

@@ -1,5 +1,5 @@
 import { hasCode, type KakehiError } from "../../errors.ts";
-import type { Position } from "../position.ts";
+import type { Position, ServerIdentity } from "../position.ts";
 import type {
   Reader,
   ReaderOptions,
@@ -16,7 +16,7 @@ import { dialect, hashing } from "./dialect.ts";
 import { readRows } from "./rows.ts";
 
 const STATUS =
-  "SELECT UNIX_TIMESTAMP(NOW(3)) * 1000, @@read_only, '' /*M! , @@gtid_current_pos */ /*!50700 , @@global.gtid_executed */";
+  "SELECT UNIX_TIMESTAMP(NOW(3)) * 1000, @@read_only, DATABASE() /*M! , '', @@gtid_current_pos */ /*!50700 , @@server_uuid, @@global.gtid_executed */";
 
 /** How many transactions a GTID position counts: `0-1-100` in MariaDB, `uuid:1-100` in MySQL. */
 function positionOf(gtids: string): Position | undefined {
@@ -36,12 +36,20 @@ function positionOf(gtids: string): Position | undefined {
   };
 }
 
-async function statusOf(link: Link): Promise<{ now: Date; readOnly: boolean; position: Position | undefined }> {
+async function statusOf(
+  link: Link,
+): Promise<{ now: Date; readOnly: boolean; position: Position | undefined; server: ServerIdentity }> {
   const [row = []] = await link.rows(STATUS);
   return {
     now: new Date(Number(row[0])),
     readOnly: !/^(0|OFF)$/.test(row[1] ?? ""),
-    position: positionOf(row.at(-1) ?? ""),
+    position: positionOf(row[4] ?? ""),
+    // MariaDB has no id: server_id is mostly 1, and server_uid follows the network card. Without GTIDs, a replica has only its own.
+    server: {
+      ids: [...new Set(`${row[3]} ${row[4]}`.match(/(?!0{8}-0{4})[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g))],
+      replicasDiffer: !row[4]?.includes(":"),
+      database: row[2] ?? "",
+    },
   };
 }
 
@@ -75,7 +83,7 @@ export class MysqlSource implements Source {
   async open(tables: readonly SourceTable[], { irreplaceable = false }: ReaderOptions = {}): Promise<Reader> {
     const [link, close] = await this.connections.acquire();
     try {
-      const { now, readOnly, position } = await statusOf(link);
+      const { now, readOnly, position, server } = await statusOf(link);
       await link.rows("START TRANSACTION READ ONLY");
       for (const table of tables) {
         // Its own read reports a table's trouble.
@@ -85,6 +93,7 @@ export class MysqlSource implements Source {
       }
       const reader: Reader = {
         now,
+        server,
         position,
         replica: readOnly && position ? { applied: position, lagSeconds: undefined } : undefined,
         openTransactions: false,

@@ -1,6 +1,7 @@
 import { hasCode, KakehiError } from "../../errors.ts";
 import { quoteName, subquery } from "../dialect.ts";
 import { findEntry, type SourceEntry, type SourceRequest, type SourceTable } from "../source.ts";
+import { collationOf, looseLocaleSql } from "./collation.ts";
 import { PINNED_SETTINGS } from "./dialect.ts";
 import type { Result, Session } from "./session.ts";
 import { beneathDomains, type CatalogType, mapType } from "./types.ts";
@@ -33,7 +34,9 @@ interface Details {
   inherited: boolean;
   pages: number;
   rows: number;
-  columns: { name: string; type: number; modifier: number; notNull: boolean; number: number }[] | null;
+  columns:
+    | { name: string; type: number; modifier: number; notNull: boolean; number: number; locale?: string | null }[]
+    | null;
   indexes: { columns: number[]; primary: boolean; unique: boolean }[] | null;
 }
 
@@ -78,7 +81,7 @@ function readDetails(session: Session, oids: number[]): Promise<Details[]> {
      SELECT c.oid::int8, ${LOCKABLE} AS lockable, c.relkind = 'r' AND c.relhassubclass AS inherited,
        s.heap AND has_table_privilege(c.oid, 'SELECT') AS heap, s.pages, s.rows,
        (SELECT json_agg(json_build_object('name', attname, 'type', atttypid::int8, 'modifier', atttypmod,
-          'notNull', ${NEVER_NULL}, 'number', attnum) ORDER BY attnum)
+          'notNull', ${NEVER_NULL}, 'number', attnum, 'locale', ${looseLocaleSql("attcollation")}) ORDER BY attnum)
         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped) AS columns,
        (SELECT json_agg(json_build_object('columns', (indkey::int2[])[0:indnkeyatts - 1], 'primary', indisprimary,
           'unique', indisunique) ORDER BY indexrelid)
@@ -96,7 +99,8 @@ async function readTypes(session: Session, oids: number[]): Promise<Map<number, 
      )
      SELECT oid::int8, typname AS name, typnamespace = 'pg_catalog'::regnamespace AS "builtIn",
        typbasetype::int8 AS base, typtypmod AS modifier,
-       CASE WHEN typoutput = 'array_out'::regproc THEN typelem::int8 ELSE 0 END AS element
+       CASE WHEN typoutput = 'array_out'::regproc THEN typelem::int8 ELSE 0 END AS element,
+       (SELECT datctype IN ('C', 'POSIX') FROM pg_database WHERE datname = current_database()) AS "asciiOnly"
      FROM used JOIN pg_type USING (oid)`,
   );
   return new Map(types.map((type) => [type.oid, type]));
@@ -115,15 +119,28 @@ async function inspectQuery(session: Session, query: string): Promise<Found | Ka
   try {
     await session.batch(`BEGIN READ ONLY; ${PINNED_SETTINGS}; SET LOCAL lock_timeout = '60s'`);
     const [{ fields }] = (await session.batch(`SELECT * FROM ${sql} LIMIT 0`, true)) as [Result];
-    const locks = await session.rows(
-      `SELECT c.oid::regclass FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
+    // A result does not tell its collations, but it does tell which table's column it passes on unchanged.
+    const origins = fields.map(
+      ({ tableID, columnID }) =>
+        `(SELECT ${looseLocaleSql("attcollation")} FROM pg_attribute WHERE attrelid = ${tableID} AND attnum = ${columnID})`,
+    );
+    const [locales, locks] = (await session.batch(
+      `SELECT ${origins.join(", ")};
+       SELECT c.oid::regclass FROM pg_locks l JOIN pg_class c ON c.oid = l.relation
        WHERE l.pid = pg_backend_pid() AND c.oid >= 16384 AND ${LOCKABLE}
          AND has_schema_privilege(c.relnamespace, 'USAGE')`,
-    );
+    )) as [Result, Result];
     const columns = fields.map(({ name, dataTypeID, dataTypeModifier }, number) => {
-      return { name, type: dataTypeID, modifier: dataTypeModifier, notNull: false, number };
+      return {
+        name,
+        type: dataTypeID,
+        modifier: dataTypeModifier,
+        notNull: false,
+        number,
+        locale: locales.rows[0]?.[number],
+      };
     });
-    return { label: "the query", sql, locks: locks.flat() as string[], details: { columns } };
+    return { label: "the query", sql, locks: locks.rows.flat() as string[], details: { columns } };
   } catch (error) {
     if (hasCode(error, "source", "locked") && !error.transient) return error;
     throw error;
@@ -147,11 +164,12 @@ function assemble({ label, sql, locks, details }: Found, types: Map<number, Cata
   return {
     label,
     sql,
-    columns: columns.map(({ name, type, modifier, notNull, number }) => ({
+    columns: columns.map(({ name, type, modifier, notNull, number, locale }) => ({
       name,
       ...mapType(quoteName(name), type, modifier, types),
       nullable: !notNull,
       indexed: indexes.some((index) => index.columns[0] === number),
+      collation: collationOf(beneathDomains(type, modifier, types)[0], locale),
     })),
     primaryKey: namesOf(indexes.find((index) => index.primary)?.columns ?? []),
     uniqueKeys: unique.map((index) => namesOf(index.columns)),

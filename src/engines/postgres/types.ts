@@ -11,6 +11,8 @@ export interface CatalogType {
   modifier: number;
   /** For an array: the type of its elements. */
   element: number;
+  /** The database's locale knows the case of A to Z and of no other letter. */
+  asciiOnly: boolean;
 }
 
 const KINDS: Record<string, TypeKind> = {

@@ -4,6 +4,7 @@ import { textFits } from "../../formats/encode.ts";
 import { type ColumnType, INT64, parseType, TEXT } from "../../model/types.ts";
 import { quoteName, quoteText, subquery } from "../dialect.ts";
 import { findEntry, type SourceEntry, type SourceRequest, type SourceTable } from "../source.ts";
+import { collationNamed, columnCollation } from "./collation.ts";
 
 export interface SqliteTable extends SourceTable {
   /** The name by which the rows' numbers can be read, where the table has them. */
@@ -79,9 +80,11 @@ function typeOf(database: DatabaseSyncInstance, table: string, column: string, d
 
 function describeSelect(database: DatabaseSyncInstance, label: string, sql: string): SqliteTable {
   const columns = (database.prepare(`SELECT * FROM ${sql}`).columns() as { name: string; type: string | null }[]).map(
-    ({ name, type }) => {
+    ({ name, type: declared }) => {
       const column = quoteName(name);
-      return { name, type: typeOf(database, sql, column, type ?? ""), sql: column, nullable: true, indexed: false };
+      const type = typeOf(database, sql, column, declared ?? "");
+      const collation = type.kind === "text" ? columnCollation(database, sql, column) : undefined;
+      return { name, type, sql: column, nullable: true, indexed: false, collation };
     },
   );
   return { label, sql, columns, primaryKey: [], uniqueKeys: [] };
@@ -94,17 +97,27 @@ function describeEntry(database: DatabaseSyncInstance, entry: Entry): SqliteTabl
     database,
     `SELECT * FROM pragma_table_xinfo(${name}) ORDER BY pk`,
   );
-  const indexes = all<{ unique: number; origin: string; columns: string }>(
+  const indexes = all<{ unique: number; origin: string; columns: string; collations: string }>(
     database,
-    `SELECT l."unique", l.origin, json_group_array(i.name ORDER BY i.seqno) AS columns
-     FROM pragma_index_list(${name}) AS l, pragma_index_info(l.name) AS i WHERE NOT l.partial GROUP BY l.name`,
-  ).map((index) => ({ ...index, columns: JSON.parse(index.columns) as string[] }));
+    `SELECT l."unique", l.origin, json_group_array(i.name ORDER BY i.seqno) AS columns,
+       json_group_array(i.coll ORDER BY i.seqno) AS collations
+     FROM pragma_index_list(${name}) AS l, pragma_index_xinfo(l.name) AS i WHERE i.key AND NOT l.partial GROUP BY l.name`,
+  ).map((index) => ({
+    ...index,
+    columns: JSON.parse(index.columns) as string[],
+    collations: JSON.parse(index.collations) as string[],
+  }));
   table.primaryKey = declared.filter((column) => column.pk > 0).map((column) => column.name);
   // Only an INTEGER PRIMARY KEY has no index of its own. Any other primary key may hold NULL.
   const alias = indexes.some((index) => index.origin === "pk") ? undefined : table.primaryKey[0];
   for (const column of table.columns) {
     column.nullable = column.name !== alias && !declared.find(({ name }) => name === column.name)?.notnull;
     column.indexed = column.name === alias || indexes.some((index) => index.columns[0] === column.name);
+    // An index that tells rows apart by this column does so by its own collation.
+    const keyed = indexes
+      .filter(({ origin, unique, columns }) => origin === "pk" || (unique && columns.length === 1))
+      .flatMap(({ columns, collations }) => collations[columns.indexOf(column.name)] ?? []);
+    if (keyed.length > 0 && column.type.kind === "text") column.collation = keyed.map(collationNamed).find(Boolean);
   }
   // Two spellings of one time, or the number 1 and the text '1', are two keys here and one in the warehouse.
   const plain = (name: string): boolean =>
