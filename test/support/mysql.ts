@@ -95,3 +95,34 @@ export async function createMysqlDatabase(port, onFinished) {
   const connect = async () => connections[connections.push(await connectMysql(port, name)) - 1];
   return { url: `mysql://reader:${PASSWORD}@127.0.0.1:${port}/${name}`, name, port, sql: rows, connect };
 }
+
+/** A primary and its running replica, which takes writes too. */
+export async function startMysqlPair(flavour, settings, onFinished) {
+  const common = ["--log-bin=binlog", "--default-time-zone=+09:00", "--performance-schema=OFF", ...settings];
+  const servers = await Promise.all([1, 2].map((id) => startMysql(flavour, [...common, `--server-id=${id}`])));
+  const [primary, replica] = await Promise.all(servers.map(({ port }) => connectMysql(port)));
+  onFinished(async () => {
+    await Promise.all([primary.close(), replica.close()]);
+    await Promise.all(servers.map((server) => server.destroy()));
+  });
+  // MySQL 8.4 has dropped the old words.
+  const worded = (sql) =>
+    flavour === "mysql"
+      ? sql
+          .replace("RESET MASTER", "RESET BINARY LOGS AND GTIDS")
+          .replace("SHOW MASTER", "SHOW BINARY LOG")
+          .replace("CHANGE MASTER", "CHANGE REPLICATION SOURCE")
+          .replaceAll("MASTER_", "SOURCE_")
+      : sql;
+  const onReplica = (sql) => replica.rows(worded(sql));
+  // Each server has logged the creation of its own reader.
+  for (const server of [primary, replica]) await server.rows(worded("RESET MASTER"));
+  await onReplica(
+    `CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = ${servers[0].port}, MASTER_USER = 'root'; START REPLICA`,
+  );
+  const catchUp = async () => {
+    const [[file, offset]] = await primary.rows(worded("SHOW MASTER STATUS"));
+    await onReplica(`SELECT MASTER_POS_WAIT('${file}', ${offset}, 30)`);
+  };
+  return { ports: { primary: servers[0].port, replica: servers[1].port }, onReplica, catchUp };
+}

@@ -12,6 +12,7 @@ import { type PostgresTable, resultType } from "./catalog.ts";
 import { CopyOut } from "./copy-out.ts";
 import { cast, GROUPING_SETTINGS, NO_TRANSACTION_TIMEOUT, PINNED_SETTINGS } from "./dialect.ts";
 import { serverError } from "./errors.ts";
+import type { LogSql } from "./log.ts";
 import type { Pool } from "./pool.ts";
 import type { Result, Session } from "./session.ts";
 
@@ -24,29 +25,18 @@ const UNDEFINED_COLUMN = "42703";
 const BEGIN = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PINNED_SETTINGS};
   SET LOCAL lock_timeout = '60s'; SET LOCAL work_mem = '64MB'; SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off`;
 
-/** What the server's log shows: how far it has come, whether it is replaying another's, and how far behind it is. */
-const LOG = {
-  offset: "CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END - '0/0'",
-  replica: "pg_is_in_recovery()",
-  lag: `CASE WHEN pg_last_wal_receive_lsn() = pg_last_wal_replay_lsn() AND EXISTS (SELECT FROM pg_stat_wal_receiver) THEN 0
-    ELSE extract(epoch FROM clock_timestamp() - pg_last_xact_replay_timestamp()) END`,
-};
-
-/** Aurora refuses those functions. Its replicas read the writer's own storage. */
-const NO_LOG: typeof LOG = { offset: "0", replica: "false", lag: "NULL" };
-
 // Every user sees who has a transaction open; only its start is hidden. A replica sees none of the primary's.
-const beforeSql = ({ offset }: typeof LOG): string => `BEGIN; SELECT ${offset}, pg_is_in_recovery() OR EXISTS (
+const beforeSql = ({ offset }: LogSql): string => `BEGIN; SELECT ${offset}, pg_is_in_recovery() OR EXISTS (
     SELECT FROM pg_locks l JOIN pg_stat_activity a USING (pid)
     WHERE l.locktype = 'virtualxid' AND l.pid <> pg_backend_pid() AND a.datname = current_database()
       AND a.usesysid IS NOT NULL AND a.application_name <> 'kakehi' AND a.backend_type IS DISTINCT FROM 'parallel worker'
       AND (a.backend_xid IS NOT NULL OR a.xact_start IS NULL OR a.xact_start < now() - interval '1 second')
   ) OR EXISTS (SELECT FROM pg_prepared_xacts WHERE database = current_database()); COMMIT`;
 
-const pointSql = ({ offset, replica, lag }: typeof LOG): string =>
+const pointSql = ({ offset, timeline, lag }: LogSql): string =>
   `SELECT extract(epoch FROM clock_timestamp()) * 1000, txid_snapshot_xmin(txid_current_snapshot()), ${offset},
-  (SELECT system_identifier FROM pg_control_system()), ${replica}, ${lag}, current_setting('server_version_num'),
-  current_database(), (${NO_TRANSACTION_TIMEOUT})`;
+  (SELECT system_identifier FROM pg_control_system()), pg_is_in_recovery(), ${lag}, current_setting('server_version_num'),
+  current_database(), ${timeline}, (${NO_TRANSACTION_TIMEOUT})`;
 
 // The catalog is read as of the point in time, and the function tells the present.
 const REWRITTEN = `SELECT FROM pg_class WHERE oid >= 16384 AND relkind = 'r' AND relfilenode <> pg_relation_filenode(oid)
@@ -86,9 +76,8 @@ export class PostgresReader implements Reader {
    * Fixes the point in time. The locks come first: without them, a table that its owner truncates and refills
    * in the meantime would read as empty.
    */
-  async begin(tables: readonly PostgresTable[], showsLog: boolean): Promise<void> {
+  async begin(tables: readonly PostgresTable[], log: LogSql): Promise<void> {
     const { session } = this;
-    const log = showsLog ? LOG : NO_LOG;
     const only = tables.length === 1 ? tables[0] : undefined;
     // Where every column may be read, their types are asked for now, which spares `check` its round trip.
     const look = only?.locks.includes(only.sql) ? `SELECT * FROM ${only.sql} LIMIT 0;` : "";
@@ -109,20 +98,21 @@ export class PostgresReader implements Reader {
       }
       results.push(...(await session.batch(finish)));
     }
-    const [applied, open] = (results[1] as Result).rows[0] as [string, string];
-    const [ms, mark, offset, system, replica, lag, version, database] = (results.at(-2) as Result).rows[0] as Row &
-      string[];
+    const [applied, open] = (results[1] as Result).rows[0] as [string | null, string];
+    const [ms, mark, offset, system, replica, lag, version, database, timeline] = (results.at(-2) as Result)
+      .rows[0] as Row & string[];
     this.now = new Date(Number(ms));
     this.server = { ids: [system as string], database: database as string };
     this.mark = mark;
     this.openTransactions = open === "t";
-    this.position = { system: system as string, offset: offset as string };
-    if (replica === "t") {
-      this.replica = {
-        applied: { ...this.position, offset: applied },
-        lagSeconds: lag === null ? undefined : Number(lag),
-      };
-    }
+    const lagSeconds = replica === "t" && lag !== null ? Number(lag) : undefined;
+    this.position = {
+      system: system as string,
+      offset: offset ?? undefined,
+      timeline: Number(timeline) || undefined,
+      at: this.now.getTime() - Math.round((lagSeconds ?? 0) * 1000),
+    };
+    if (replica === "t") this.replica = { applied: { ...this.position, offset: applied ?? undefined }, lagSeconds };
     this.readsPageRanges = Number(version) >= 140_000;
   }
 

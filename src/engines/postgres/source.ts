@@ -13,6 +13,7 @@ import type {
 import { describeTables, listEntries, type PostgresTable } from "./catalog.ts";
 import { cast, hashing, literal } from "./dialect.ts";
 import { serverError } from "./errors.ts";
+import { LOGS } from "./log.ts";
 import { Pool } from "./pool.ts";
 import { PostgresReader } from "./reader.ts";
 
@@ -28,12 +29,11 @@ const dialect: SourceDialect = {
   },
 };
 
-const UNSUPPORTED: unknown[] = ["0A000", "55000"];
-
 export class PostgresSource implements Source {
   readonly dialect = dialect;
   private readonly pool: Pool;
-  private showsLog = true;
+  /** The first of `LOGS` that the server has answered. */
+  private log = 0;
 
   constructor(options: SourceOptions) {
     this.pool = new Pool("source", options);
@@ -49,19 +49,18 @@ export class PostgresSource implements Source {
   }
 
   async open(tables: readonly SourceTable[], options: ReaderOptions = {}): Promise<Reader> {
-    const begin = async (showsLog: boolean): Promise<Reader> => {
+    for (let index = this.log; ; index++) {
+      const [log, refusals] = LOGS[index] as (typeof LOGS)[number];
       const reader = new PostgresReader(this.pool, await this.pool.acquire(), options);
-      await reader.begin(tables as PostgresTable[], showsLog).catch(async (error) => {
+      try {
+        await reader.begin(tables as PostgresTable[], log);
+        this.log = index;
+        return reader;
+      } catch (error) {
         await reader.close();
-        throw error;
-      });
-      this.showsLog = showsLog;
-      return reader;
-    };
-    const { showsLog } = this;
-    return begin(showsLog).catch((error) =>
-      showsLog && UNSUPPORTED.includes(serverError(error)?.code) ? begin(false) : Promise.reject(error),
-    );
+        if (!refusals.includes(serverError(error)?.code)) throw error;
+      }
+    }
   }
 
   close(): Promise<void> {
