@@ -18,6 +18,8 @@ export interface WarehouseOptions extends WarehouseBlock {
 
 export interface WarehouseDialect extends Dialect {
   maxIdentifierBytes: number;
+  /** The most columns that a table or view can have. */
+  maxColumns?: number;
   /** The most bytes of a text, where that is less than sources allow. */
   maxTextBytes?: number;
   /** Names that no column may have. */
@@ -127,7 +129,15 @@ export interface Transaction {
   /** Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. */
   purge(relation: Relation, filter?: string): Promise<number>;
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void>;
-  /** Creates or replaces a view. With `reshaped`, its columns may be others than it had. */
+  /**
+   * Drops a column, and the indexes and constraints that are on it alone. If that would break anything else, the
+   * transaction is refused, at its commit at the latest.
+   */
+  dropColumn(table: Relation, name: string): Promise<void>;
+  /**
+   * Creates or replaces a view. With `reshaped`, its columns may be others than it had. A view that stands on it and
+   * needs a column that has gone must be defined again too, or the commit is refused.
+   */
   defineView(relation: Relation, select: string, reshaped: boolean): Promise<void>;
   /** Makes finding a few rows by `key` cheap from now on, on engines where that takes an index. */
   indexKey?(relation: Relation, key: readonly string[]): Promise<void>;
@@ -173,6 +183,11 @@ export interface Warehouse {
   read(sql: string): Promise<QueryResult>;
   /** Gives back the space of rows that have been deleted. `placement` is what the config asks for, if anything. */
   reclaim(relation: Relation, options: { lease: string; placement: Placement }): Promise<void>;
+  /**
+   * For an engine whose warehouse is a file: leaves no byte in it of the rows, columns and tables that have been
+   * removed. It writes the whole file afresh, and must be called outside any transaction.
+   */
+  wipe?(): Promise<void>;
   close(): Promise<void>;
 }
 

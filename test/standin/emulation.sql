@@ -61,6 +61,15 @@ BEGIN
   IF late THEN PERFORM standin.unbind(view); END IF;
 END $$;
 
+-- Being immutable, it fails while the query is planned, as a view that cannot be bound does.
+CREATE FUNCTION standin.fail(text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE '%', $1; END $$;
+
+CREATE FUNCTION standin.check_droppable(target regclass, dropped text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+  IF EXISTS (SELECT FROM standin.layouts WHERE relation = target AND dropped = ANY (sortkey || distkey)) THEN
+    RAISE 'cannot drop distkey or sortkey column "%"', dropped;
+  END IF;
+END $$;
+
 CREATE FUNCTION standin.rebind(changed text) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE v record;
 BEGIN
@@ -70,6 +79,13 @@ BEGIN
   LOOP
     BEGIN
       EXECUTE 'CREATE TEMPORARY VIEW probe AS ' || v.query;
+      -- A view of * loses a column with its table.
+      IF (SELECT relnatts FROM pg_catalog.pg_class WHERE oid = 'probe'::regclass)
+        < (SELECT relnatts FROM pg_catalog.pg_class WHERE oid = v.view) THEN
+        EXECUTE format('DROP VIEW %1$s; CREATE VIEW %1$s AS %2$s', v.view, v.query);
+        UPDATE standin.views SET relation = v.name::regclass WHERE relation = v.view;
+        v.view := v.name::regclass;
+      END IF;
       UPDATE pg_catalog.pg_attribute a SET (atttypid, atttypmod, attlen, attbyval, attalign, attstorage, attcollation)
         = (p.atttypid, p.atttypmod, p.attlen, p.attbyval, p.attalign, p.attstorage, p.attcollation)
       FROM pg_catalog.pg_attribute p WHERE p.attrelid = 'probe'::regclass AND a.attrelid = v.view AND a.attname = p.attname
@@ -78,7 +94,12 @@ BEGIN
       EXECUTE format('CREATE OR REPLACE VIEW %s AS %s', v.view, v.query);
       PERFORM standin.unbind(v.view);
       PERFORM standin.rebind(v.name);
-    EXCEPTION WHEN syntax_error_or_access_rule_violation OR internal_error THEN NULL;
+    EXCEPTION
+      WHEN undefined_column THEN
+        EXECUTE format('CREATE OR REPLACE VIEW %s AS SELECT %s WHERE standin.fail(%L)', v.view,
+          (SELECT string_agg(format('NULL::%s AS %I', format_type(atttypid, atttypmod), attname), ', ' ORDER BY attnum)
+           FROM pg_catalog.pg_attribute WHERE attrelid = v.view), SQLERRM);
+      WHEN syntax_error_or_access_rule_violation OR internal_error THEN NULL;
     END;
   END LOOP;
 END $$;

@@ -47,7 +47,7 @@ const FUNCTIONS = new Set(
   `abs array_to_string avg cast coalesce count current_database current_schema dateadd db_collation date_trunc extract floor from_hex getdate
   has_database_privilege has_schema_privilege has_table_privilege lag lead least greatest left len length ln lower max md5 min mod nullif
   octet_length pg_backend_pid pg_get_constraintdef pg_get_userbyid pg_last_copy_count pg_terminate_backend power repeat replace
-  right round row_number rtrim strpos strtol substring sum to_char to_hex trim upper version`.split(/\s+/),
+  right round row_number rtrim strpos strtol substring sum to_char to_hex translate trim upper version`.split(/\s+/),
 );
 
 /** The words that may stand before a parenthesis without being a function. */

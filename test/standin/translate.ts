@@ -124,7 +124,11 @@ function alterTable(translation, { tokens, text }) {
     ];
   }
   const changed = rest[0].shape === "RENAME" ? translation.sql([...tokens.slice(2, 4), rest[2]]) : table;
-  return [translation.sql(tokens), `PERFORM standin.rebind(${literal(changed)})`];
+  const checks =
+    rest[1].shape === "COLUMN" && rest[0].shape === "DROP"
+      ? [`PERFORM standin.check_droppable(${literal(table)}, ${literal(translation.name(rest[2].value))})`]
+      : [];
+  return [...checks, translation.sql(tokens), `PERFORM standin.rebind(${literal(changed)})`];
 }
 
 /** By kind of statement, the steps that make it happen. They run as one block, which also gives no row count. */

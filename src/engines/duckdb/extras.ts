@@ -1,5 +1,6 @@
 import type { Relation } from "../../model/names.ts";
 import { quoteName, quoteText } from "../dialect.ts";
+import { mentions } from "../dropped-columns.ts";
 import type { Row, WarehouseDialect } from "../warehouse.ts";
 
 /** What users have put on a table or view, and CREATE OR REPLACE loses. */
@@ -8,6 +9,9 @@ export interface Extras {
   restore: string[];
   /** It has a constraint that no statement can bring back, so it must be changed in place. */
   constrained: boolean;
+  indexed: boolean;
+  /** The indexes and keys that cover a column in `dropped` and another, and so can neither stay nor go with it. */
+  blocking: string[];
 }
 
 export const inSchema = (schema: string): string =>
@@ -24,28 +28,43 @@ export function extrasSql({ schema, name }: Relation, kind: "TABLE" | "VIEW"): s
   const own =
     kind === "TABLE" ? `duckdb_tables() WHERE ${named("table_name")}` : `duckdb_views() WHERE ${named("view_name")}`;
   return `SELECT 'own', NULL, comment, NULL FROM ${own}
-    UNION ALL SELECT 'column', column_name, comment, column_default FROM duckdb_columns() WHERE ${named("table_name")}
+    UNION ALL SELECT if(is_generated, 'generated', 'column'), column_name, comment, column_default
+      FROM duckdb_columns() WHERE ${named("table_name")}
     UNION ALL SELECT constraint_type, constraint_column_names[1], NULL, constraint_text FROM duckdb_constraints() WHERE ${named("table_name")}
     UNION ALL SELECT 'index', index_name, comment, sql FROM duckdb_indexes() WHERE ${named("table_name")}
     UNION ALL SELECT 'referenced', NULL, NULL, NULL FROM duckdb_constraints() WHERE ${named("referenced_table")}`;
 }
 
-interface Subject {
+export interface Subject {
   dialect: WarehouseDialect;
   relation: Relation;
   kind: "TABLE" | "VIEW";
   /** The columns that cease to be NOT NULL. */
-  optional: readonly string[];
+  optional?: readonly string[];
+  /** The columns that have gone, whose extras go with them. */
+  dropped?: readonly string[];
 }
 
 /** An index blocks ALTER, so the columns come first. */
 const ORDER = ["own", "column", "NOT NULL", "PRIMARY KEY", "index"];
 
 /** From the rows of `extrasSql`. */
-export function extrasFrom(rows: readonly Row[], { dialect, relation, kind, optional }: Subject): Extras {
+export function extrasFrom(rows: readonly Row[], subject: Subject): Extras {
+  const { dialect, relation, kind, optional = [], dropped = [] } = subject;
   const target = dialect.relation(relation);
+  const isDropped = (name: string): boolean => dropped.map(dialect.fold).includes(dialect.fold(name));
+  const columns = rows.filter(([what]) => what === "column").map(([, name]) => name as string);
+  const covered = ([what, name, , sql]: Row): string[] => {
+    if (what !== "index" && what !== "PRIMARY KEY") return name ? [name] : [];
+    return columns.filter((column) => mentions(sql?.slice(sql.indexOf("(")) ?? "", column));
+  };
+  const going = rows.filter((row) => covered(row).some(isDropped));
+  const blocking = going
+    .filter((row) => !covered(row).every(isDropped))
+    .map(([what, name]) => (what === "index" ? `index ${name}` : "its primary key"));
   const place = ([what]: Row): number => ORDER.indexOf(what as string);
   const restore = rows
+    .filter((row) => !going.includes(row))
     .toSorted((a, b) => place(a) - place(b))
     .flatMap(([what, name, comment, sql]) => {
       const column = quoteName(name ?? "");
@@ -60,5 +79,6 @@ export function extrasFrom(rows: readonly Row[], { dialect, relation, kind, opti
       const fallback = sql && kind === "TABLE" ? [`ALTER TABLE ${target} ALTER ${column} SET DEFAULT ${sql}`] : [];
       return [...fallback, ...commenting(`COLUMN ${target}.${column}`)];
     });
-  return { restore, constrained: rows.some((row) => place(row) < 0) };
+  const indexed = rows.some(([what]) => what === "index" || what === "PRIMARY KEY");
+  return { restore, blocking, indexed, constrained: rows.some((row) => place(row) < 0) };
 }

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, type DuckDBMaterializedResult, DuckDBTimestampTZValue } from "@duckdb/node-api";
 import bindings from "@duckdb/node-bindings";
-import { KakehiError, messageOf } from "../../errors.ts";
+import { hasCode, KakehiError, messageOf } from "../../errors.ts";
 import type { ParquetRows, Parts } from "../../formats/part.ts";
-import type { Relation } from "../../model/names.ts";
+import { type Relation, relationLabel } from "../../model/names.ts";
 import { type Column, isTextual } from "../../model/types.ts";
 import { quoteName, quoteText, whereClause } from "../dialect.ts";
+import { columnInUse, DroppedColumns, mentions, type ViewDefinition } from "../dropped-columns.ts";
 import {
   type ColumnChange,
   createTableSql,
@@ -21,7 +22,7 @@ import {
 } from "../warehouse.ts";
 import type { Database } from "./database.ts";
 import { readParquetSql } from "./dialect.ts";
-import { ADORNED_SQL, type Extras, extrasFrom, extrasSql, inSchema } from "./extras.ts";
+import { ADORNED_SQL, type Extras, extrasFrom, extrasSql, inSchema, type Subject } from "./extras.ts";
 import { loadThroughParquet } from "./load.ts";
 
 // The driver prints instants in the machine's zone unless it is told otherwise.
@@ -48,6 +49,7 @@ export class DuckDbTransaction implements Transaction {
   adorns = false;
   hasDeleted = false;
   private lastCreated: { relation: Relation; columns: readonly NewColumn[] } | undefined;
+  private readonly dropped = new DroppedColumns();
   private readonly database: Database;
   private readonly connection: DuckDBConnection;
   private readonly dialect: WarehouseDialect;
@@ -228,7 +230,7 @@ export class DuckDbTransaction implements Transaction {
   async retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
     const table = this.dialect.relation(relation);
     const optional = changes.filter((change) => change.optional || change.using === "NULL").map(({ name }) => name);
-    const extras = await this.extrasOf(relation, "TABLE", optional);
+    const extras = await this.extrasOf(relation, "TABLE", { optional });
     if (extras.constrained) {
       for (const name of optional) await this.run(`ALTER TABLE ${table} ALTER ${quoteName(name)} DROP NOT NULL`);
       for (const { name, type, using } of changes)
@@ -244,6 +246,41 @@ export class DuckDbTransaction implements Transaction {
     await this.rewrite(table, `SELECT * REPLACE (${replaced.join(", ")}) FROM ${table}`, extras.restore);
   }
 
+  async dropColumn(relation: Relation, name: string): Promise<void> {
+    const table = this.dialect.relation(relation);
+    const { restore, constrained, blocking, indexed } = await this.extrasOf(relation, "TABLE", { dropped: [name] });
+    if (blocking.length > 0) throw columnInUse(relation, name, blocking);
+    this.dropped.add(relation, name);
+    // An index blocks dropping its own column, and any column before that one.
+    if (indexed && !constrained)
+      return void (await this.rewrite(table, `SELECT * EXCLUDE (${quoteName(name)}) FROM ${table}`, restore));
+    await this.run(`ALTER TABLE ${table} DROP COLUMN ${quoteName(name)}`).catch((cause) => {
+      if (!constrained || !hasCode(cause, "warehouse") || cause.transient) throw cause;
+      throw columnInUse(
+        relation,
+        name,
+        [`a constraint or index on ${relationLabel(relation)} (${messageOf(cause.cause)})`],
+        cause,
+      );
+    });
+  }
+
+  /** Before the commit. */
+  refuseBrokenViews(): Promise<void> {
+    const list = async (): Promise<ViewDefinition[]> =>
+      (await this.query("SELECT schema_name, view_name, sql FROM duckdb_views() WHERE NOT internal ORDER BY 1, 2")).map(
+        ([schema, name, sql]) => ({ schema, name, sql }) as ViewDefinition,
+      );
+    return this.dropped.refuseBrokenViews(list, async (view, column) => {
+      // Binding a view of thousands of slots takes seconds.
+      if (!mentions(view.sql, column) && !view.sql.includes("*")) return false;
+      return this.query(`SELECT * FROM ${this.dialect.relation(view)} LIMIT 0`).then(
+        () => false,
+        (error) => /Binder Error/.test(messageOf(error)),
+      );
+    });
+  }
+
   /** Writes a table afresh, and returns its count of rows. Views find it by name. */
   private async rewrite(table: string, select: string, restore: readonly string[]): Promise<number> {
     const rows = await this.execute(`CREATE OR REPLACE TABLE ${table} AS ${select}`);
@@ -251,8 +288,13 @@ export class DuckDbTransaction implements Transaction {
     return rows;
   }
 
-  async defineView(relation: Relation, select: string): Promise<void> {
-    const { restore } = await this.extrasOf(relation, "VIEW");
+  async defineView(relation: Relation, select: string, reshaped: boolean): Promise<void> {
+    // A view whose table has lost a column cannot be described, and that column has been noted already.
+    const before = reshaped && !this.instead ? await this.columnsOf(relation).catch(() => undefined) : undefined;
+    const after = before && (await this.query(`SELECT column_name FROM (DESCRIBE ${select})`)).flat();
+    const dropped = before?.filter((name) => !after?.includes(name)) ?? [];
+    for (const name of dropped) this.dropped.add(relation, name);
+    const { restore } = await this.extrasOf(relation, "VIEW", { dropped });
     await this.run(`CREATE OR REPLACE VIEW ${this.dialect.relation(relation)} AS ${select}`);
     for (const statement of restore) await this.run(statement);
   }
@@ -272,11 +314,11 @@ export class DuckDbTransaction implements Transaction {
   private async extrasOf(
     relation: Relation,
     kind: "TABLE" | "VIEW",
-    optional: readonly string[] = [],
+    change: Pick<Subject, "optional" | "dropped"> = {},
   ): Promise<Extras> {
     const adorned = await this.adornedNames();
     const rows =
       adorned?.has(this.dialect.fold(relation.name)) === false ? [] : await this.query(extrasSql(relation, kind));
-    return extrasFrom(rows, { dialect: this.dialect, relation, kind, optional });
+    return extrasFrom(rows, { dialect: this.dialect, relation, kind, ...change });
   }
 }

@@ -18,7 +18,7 @@ import {
   type WarehouseDialect,
   type WarehouseOptions,
 } from "../warehouse.ts";
-import { Database, IN_MEMORY, realPath } from "./database.ts";
+import { Database, IN_MEMORY, type OpenOptions, realPath } from "./database.ts";
 import { duckDbDialect } from "./dialect.ts";
 import { attempt, DuckDbTransaction } from "./transaction.ts";
 
@@ -44,17 +44,14 @@ function queryValue(value: DuckDBValue, type: DuckDBTypeId): QueryValue {
 
 export class DuckDbWarehouse implements Warehouse {
   readonly dialect: WarehouseDialect;
-  private readonly options: WarehouseOptions;
+  private readonly options: WarehouseOptions & OpenOptions;
   private readonly path: string;
-  private readonly waitMs: number;
-
   private database: Promise<Database> | undefined;
 
   constructor(options: WarehouseOptions) {
-    this.options = options;
+    this.options = { ...options, waitMs: options.lock_wait ? durationMs(options.lock_wait) : LOCK_WAIT_MS };
     this.path = realPath(resolve(options.folder, pathIn(options.url)));
     this.dialect = duckDbDialect(catalogName(this.path));
-    this.waitMs = options.lock_wait ? durationMs(options.lock_wait) : LOCK_WAIT_MS;
   }
 
   async exists(): Promise<boolean> {
@@ -69,12 +66,17 @@ export class DuckDbWarehouse implements Warehouse {
   private open(): Promise<Database> {
     // A file that is not there yet reads as an empty database.
     const path = this.options.readOnly && !existsSync(this.path) ? IN_MEMORY : this.path;
-    this.database ??= Database.open(path, { ...this.options, waitMs: this.waitMs });
+    this.database ??= Database.open(path, this.options);
     return this.database;
   }
 
+  private async use<T>(work: (database: Database) => Promise<T>): Promise<T> {
+    const database = await this.open();
+    return database.use(this.options, () => work(database));
+  }
+
   private async takeLease(database: Database, lease: string, signal: AbortSignal): Promise<void> {
-    for (const deadline = Date.now() + this.waitMs; database.leases.has(lease); await sleep(20)) {
+    for (const deadline = Date.now() + this.options.waitMs; database.leases.has(lease); await sleep(20)) {
       signal.throwIfAborted();
       if (Date.now() > deadline)
         throw new KakehiError("locked", `another run holds ${lease}. Run again when it has finished.`);
@@ -82,9 +84,16 @@ export class DuckDbWarehouse implements Warehouse {
     database.leases.add(lease);
   }
 
-  async transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
+  transaction<T>(work: (transaction: Transaction) => Promise<T>, options: TransactionOptions = {}): Promise<T> {
+    return this.use((database) => this.perform(database, work, options));
+  }
+
+  private async perform<T>(
+    database: Database,
+    work: (transaction: Transaction) => Promise<T>,
+    options: TransactionOptions,
+  ): Promise<T> {
     const signal = eitherSignal(this.options.signal, options.signal);
-    const database = await this.open();
     const connection = await database.connect();
     const interrupt = (): void => connection.interrupt();
     const transaction = new DuckDbTransaction(database, connection, this.dialect, signal);
@@ -96,6 +105,7 @@ export class DuckDbWarehouse implements Warehouse {
       await transaction.alter(options.instead ? "BEGIN TRANSACTION READ ONLY" : "BEGIN");
       transaction.instead = options.instead;
       const result = await work(transaction);
+      if (!options.instead) await transaction.refuseBrokenViews();
       transaction.instead = undefined;
       await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
       if (transaction.adorns) database.adorned = undefined;
@@ -112,8 +122,11 @@ export class DuckDbWarehouse implements Warehouse {
     }
   }
 
-  async read(sql: string): Promise<QueryResult> {
-    const database = await this.open();
+  read(sql: string): Promise<QueryResult> {
+    return this.use((database) => this.select(database, sql));
+  }
+
+  private async select(database: Database, sql: string): Promise<QueryResult> {
     const connection = await database.connect();
     const interrupt = (): void => connection.interrupt();
     this.options.signal.addEventListener("abort", interrupt);
@@ -146,8 +159,12 @@ export class DuckDbWarehouse implements Warehouse {
   }
 
   /** `purge` has written the table afresh. A checkpoint frees its old blocks. */
-  async reclaim(): Promise<void> {
-    await (await this.open()).memory.checkpoint();
+  reclaim(): Promise<void> {
+    return this.use((database) => database.memory.checkpoint());
+  }
+
+  async wipe(): Promise<void> {
+    await (await this.open()).wipe(this.options);
   }
 
   async close(): Promise<void> {

@@ -85,6 +85,7 @@ export const qualified = ({ schema, name }: Relation): string => `${quoteName(sc
 
 export const warehouseDialect: WarehouseDialect = {
   maxIdentifierBytes: 63,
+  maxColumns: 1600,
   reservedColumns: ["tableoid", "xmin", "cmin", "xmax", "cmax", "ctid"],
   latestByLedger: true,
   slowRangeJoins: true,

@@ -5,6 +5,7 @@ import type { Parts } from "../../formats/part.ts";
 import type { Relation } from "../../model/names.ts";
 import { type Column, TEXT } from "../../model/types.ts";
 import { quoteName, quoteText, whereClause } from "../dialect.ts";
+import { columnInUse } from "../dropped-columns.ts";
 import {
   type ColumnChange,
   type CreateOptions,
@@ -16,9 +17,10 @@ import {
   type Transaction,
 } from "../warehouse.ts";
 import { copyIn } from "./copy-in.ts";
-import { dropSql, restoreView, saveViews, viewsReading } from "./dependents.ts";
+import { type SavedView, saveViews, viewsReading } from "./dependents.ts";
 import { cast, GROUPING_SETTINGS, qualified, typeName, warehouseDialect } from "./dialect.ts";
 import { serverError } from "./errors.ts";
+import { ViewRebuild } from "./rebuild.ts";
 import type { Session } from "./session.ts";
 
 const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified(relation))})`;
@@ -30,6 +32,11 @@ export const DDL_LOCK_MS = 500;
 const SMALL_SAMPLE = "SET LOCAL default_statistics_target = 5";
 
 const INVALID_DEFINITION = "42P16";
+const STILL_DEPENDED_ON = "2BP01";
+const NOT_SUPPORTED = "0A000";
+
+/** The objects that an error's detail lists as depending on another. */
+const dependentsIn = (detail: string): string[] => detail.split("\n").map((line) => line.replace(/ depends on .*/, ""));
 
 /** Tries `work` again and again while it meets a lock, for up to `waitMs`. */
 export async function untilUnlocked(waitMs: number, work: (attempt: number) => Promise<unknown>): Promise<void> {
@@ -43,11 +50,13 @@ export async function untilUnlocked(waitMs: number, work: (attempt: number) => P
 }
 
 export class PostgresTransaction implements Transaction {
+  readonly views: ViewRebuild;
   private readonly session: Session;
   private readonly lockWaitMs: number;
 
   constructor(session: Session, lockWaitMs: number) {
     this.session = session;
+    this.views = new ViewRebuild(session);
     this.lockWaitMs = lockWaitMs;
   }
 
@@ -154,10 +163,36 @@ export class PostgresTransaction implements Transaction {
     );
     // With the table locked first, no view can be added between the look at the catalog and the change.
     await this.alter(`LOCK ${qualified(relation)}`);
-    await this.aroundViews(relation, [`ALTER TABLE ${qualified(relation)} ${clauses.join(", ")}`]);
+    const views = await saveViews(
+      this.session,
+      qualified(relation),
+      changes.map(({ name }) => name),
+    );
+    await this.aroundViews(views, [`ALTER TABLE ${qualified(relation)} ${clauses.join(", ")}`]);
+  }
+
+  async dropColumn(table: Relation, name: string): Promise<void> {
+    // The server would drop an index, a constraint or statistics with any one of their columns, and say nothing.
+    const users = await this.session.column(
+      `SELECT DISTINCT coalesce('view ' || r.ev_class::regclass::text, pg_describe_object(d.classid, d.objid, d.objsubid))
+       FROM pg_depend d JOIN pg_attribute ON attrelid = d.refobjid AND attnum = d.refobjsubid
+         LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid AND r.rulename = '_RETURN'
+       WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ${oidOf(table)} AND attname = ${quoteText(name)}
+         AND coalesce((SELECT relname !~ '^_kakehi_key_' FROM pg_class WHERE d.classid = tableoid AND oid = d.objid), true)
+         AND (r.oid IS NOT NULL OR EXISTS (
+           SELECT FROM pg_depend o WHERE (o.classid, o.objid, o.refclassid, o.refobjid) = (d.classid, d.objid, d.refclassid, d.refobjid)
+             AND o.refobjsubid NOT IN (0, d.refobjsubid)))
+       ORDER BY 1`,
+    );
+    if (users.length > 0) throw columnInUse(table, name, users);
+    await this.alter(`ALTER TABLE ${qualified(table)} DROP COLUMN ${quoteName(name)}`).catch((cause) => {
+      const { code, detail = "" } = serverError(cause) ?? {};
+      throw code === STILL_DEPENDED_ON ? columnInUse(table, name, dependentsIn(detail), cause) : cause;
+    });
   }
 
   async defineView(relation: Relation, select: string): Promise<void> {
+    if (await this.views.redefine(relation, select)) return;
     // OR REPLACE resets options such as security_barrier unless they are given again.
     const [[options] = []] = await this.query(
       `SELECT 'WITH (' || array_to_string(reloptions, ', ') || ')' FROM pg_class WHERE oid = ${oidOf(relation)}`,
@@ -166,27 +201,20 @@ export class PostgresTransaction implements Transaction {
       await this.alter(`CREATE OR REPLACE VIEW ${qualified(relation)} ${options ?? ""} AS ${select}`);
     } catch (error) {
       if (serverError(error)?.code !== INVALID_DEFINITION) throw error;
-      await this.aroundViews(relation, [], select);
+      const [own, ...above] = await saveViews(this.session, qualified(relation));
+      await this.aroundViews([{ ...(own as SavedView), select }, ...above], []);
     }
   }
 
-  /** A view blocks any change of a type that it reads, so views are dropped and made again. Never CASCADE. */
-  private async aroundViews(relation: Relation, statements: string[], newSelect?: string): Promise<void> {
-    const views = await saveViews(this.session, qualified(relation));
-    if (newSelect && views[0]) views[0].select = newSelect;
-    let current = "";
-    try {
-      await this.alter([...dropSql(views), ...statements].join("; "));
-      for (const view of views) {
-        current = view.name;
-        await restoreView(this.session, view);
-      }
-    } catch (cause) {
-      if (!hasCode(cause, "warehouse") || cause.transient || views.length === 0) throw cause;
-      const which = current || views.map((view) => view.name).join(", ");
-      const message = `a column's type must change, and ${which} cannot be rebuilt on the new type (${serverError(cause)?.message}).`;
-      throw new KakehiError("refused", `${message} Drop that view, run again, then create it anew.`, { cause });
-    }
+  private aroundViews(views: SavedView[], statements: string[]): Promise<void> {
+    return this.views.around(views, statements, (sql) =>
+      this.alter(sql).catch((cause) => {
+        const { code = "", detail } = serverError(cause) ?? {};
+        if (!detail || ![STILL_DEPENDED_ON, NOT_SUPPORTED].includes(code)) throw cause;
+        const problem = `a column must change, which ${dependentsIn(detail).join(", ")} does not allow.`;
+        throw new KakehiError("refused", `${problem} Drop that, run again, then create it anew.`, { cause });
+      }),
+    );
   }
 
   async indexKey(relation: Relation, key: readonly string[]): Promise<void> {

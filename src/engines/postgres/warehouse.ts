@@ -41,7 +41,9 @@ export class PostgresWarehouse implements Warehouse {
       await this.begin(session, options.lease);
       if (options.instead) await session.batch("SET TRANSACTION READ ONLY");
       session.instead = options.instead;
-      const result = await work(new PostgresTransaction(session, this.lockWaitMs));
+      const transaction = new PostgresTransaction(session, this.lockWaitMs);
+      const result = await work(transaction);
+      await transaction.views.finish();
       if (!options.discard && !options.instead) committed = (await session.batch("COMMIT")).length > 0;
       return result;
     } finally {

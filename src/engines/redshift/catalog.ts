@@ -1,6 +1,7 @@
 import { KakehiError } from "../../errors.ts";
 import { type Relation, relationLabel } from "../../model/names.ts";
 import { quoteName } from "../dialect.ts";
+import type { ViewDefinition } from "../dropped-columns.ts";
 import type { Session } from "../postgres/session.ts";
 import { fold, qualified, quote, text } from "./dialect.ts";
 
@@ -15,13 +16,14 @@ export const classOf = (relation: Relation): string =>
 const asRelations = (rows: (string | null)[][]): Relation[] =>
   rows.map(([schema, name]) => ({ schema, name }) as Relation);
 
-/** The views that are bound to a table or view, and so block dropping it. */
-export async function boundViews(session: Session, relation: Relation): Promise<Relation[]> {
+/** The views that are bound to a table or view, and so block dropping it. With `place`, to the column at that position. */
+export async function boundViews(session: Session, relation: Relation, place?: number): Promise<Relation[]> {
+  const column = place ? ` AND d.refobjsubid = ${place}` : "";
   return asRelations(
     await session.rows(
       `SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
        JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
-       WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY 1, 2`,
+       WHERE v.oid <> d.refobjid${column} AND d.refobjid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY 1, 2`,
     ),
   );
 }
@@ -36,6 +38,20 @@ export async function lateViews(session: Session, { name }: Relation): Promise<R
   );
 }
 
+export async function lateViewDefinitions(session: Session): Promise<ViewDefinition[]> {
+  const rows = await session.rows(
+    "SELECT schemaname, viewname, definition FROM pg_views WHERE strpos(lower(definition), 'no schema binding') > 0 ORDER BY 1, 2",
+  );
+  return rows.map(([schema, name, sql]) => ({ schema, name, sql }) as ViewDefinition);
+}
+
+/** The SQL of each key that a table declares. */
+export function keysOf(session: Session, relation: Relation): Promise<string[]> {
+  return session.column(
+    `SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY conname`,
+  );
+}
+
 function grantee(name: string, kind: string): string {
   return kind === "public" ? "PUBLIC" : `${{ role: "ROLE ", group: "GROUP " }[kind] ?? ""}${quoteName(name)}`;
 }
@@ -44,6 +60,7 @@ export interface Grant {
   privilege: string;
   to: string;
   grantable: boolean;
+  column?: string;
 }
 
 async function grantsOn(session: Session, relation: Relation): Promise<Grant[]> {
@@ -64,6 +81,7 @@ async function grantsOn(session: Session, relation: Relation): Promise<Grant[]> 
       privilege: `${privilege} (${quote(column)})`,
       to: grantee(name, kind),
       grantable: false,
+      column,
     })),
   ];
 }
@@ -74,12 +92,15 @@ async function holdersOf(session: Session, relation: Relation): Promise<string[]
   return list ? list.split(",").map((entry) => entry.replace(/=[^=]*$/, "").replaceAll('"', "")) : [];
 }
 
-/** Reads what is lost when a table or view is dropped. The result puts it on a new one of the same name. */
+/**
+ * Reads what is lost when a table or view is dropped. The result puts it on a new one of the same name, less what was
+ * on the columns that have `gone`.
+ */
 export async function saveExtras(
   session: Session,
   relation: Relation,
   kind: "TABLE" | "VIEW",
-): Promise<() => Promise<void>> {
+): Promise<(gone?: readonly string[]) => Promise<void>> {
   const target = qualified(relation);
   const where = `${named(relation, "table_schema", "table_name")} AND remarks IS NOT NULL`;
   const grants = await grantsOn(session, relation);
@@ -91,19 +112,24 @@ export async function saveExtras(
   const [[owner, mine] = []] = await session.rows(
     `SELECT pg_get_userbyid(c.relowner), pg_get_userbyid(c.relowner) = current_user FROM ${classOf(relation)}`,
   );
-  return async () => {
+  return async (gone = []) => {
+    const stays = (column: string | null | undefined): boolean => !column || !gone.map(fold).includes(column);
     // Default privileges may have given the new object grants that the old one did not have.
     const given = new Set((await grantsOn(session, relation)).map(({ to }) => to));
     const statements = [
       ...[...given].filter((to) => to !== quoteName(owner as string)).map((to) => `REVOKE ALL ON ${target} FROM ${to}`),
-      ...grants.map(
-        ({ privilege, to, grantable }) =>
-          `GRANT ${privilege} ON ${target} TO ${to}${grantable ? " WITH GRANT OPTION" : ""}`,
-      ),
+      ...grants
+        .filter(({ column }) => stays(column))
+        .map(
+          ({ privilege, to, grantable }) =>
+            `GRANT ${privilege} ON ${target} TO ${to}${grantable ? " WITH GRANT OPTION" : ""}`,
+        ),
       ...(comment ? [`COMMENT ON ${kind} ${target} IS ${text(comment)}`] : []),
-      ...comments.map(
-        ([column, remark]) => `COMMENT ON COLUMN ${target}.${quote(column as string)} IS ${text(remark as string)}`,
-      ),
+      ...comments
+        .filter(([column]) => stays(column))
+        .map(
+          ([column, remark]) => `COMMENT ON COLUMN ${target}.${quote(column as string)} IS ${text(remark as string)}`,
+        ),
       ...(mine === "t" ? [] : [`ALTER TABLE ${target} OWNER TO ${quoteName(owner as string)}`]),
     ];
     if (statements.length > 0) await session.batch(statements.join("; "));

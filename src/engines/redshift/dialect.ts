@@ -91,6 +91,7 @@ function identity(value: string, type: ColumnType): string[] {
 
 export const dialect: WarehouseDialect = {
   maxIdentifierBytes: 127,
+  maxColumns: 1600,
   maxTextBytes: MAX_TEXT_BYTES,
   reservedColumns: ["oid", "tableoid", "xmin", "cmin", "xmax", "cmax", "ctid", "insertxid", "deletexid"],
   // An object or an array becomes NULL.

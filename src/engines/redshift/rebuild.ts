@@ -1,10 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { hasCode, KakehiError } from "../../errors.ts";
 import { type Relation, relationLabel } from "../../model/names.ts";
+import { mentions } from "../dropped-columns.ts";
 import { serverError } from "../postgres/errors.ts";
 import type { Session } from "../postgres/session.ts";
 import type { ColumnChange, Placement } from "../warehouse.ts";
-import { boundViews, classOf, named, saveExtras } from "./catalog.ts";
+import { boundViews, classOf, keysOf, named, saveExtras } from "./catalog.ts";
 import { alterBriefly } from "./ddl.ts";
 import { fold, qualified, quote, typeName } from "./dialect.ts";
 
@@ -46,15 +47,28 @@ export async function aroundViews(session: Session, relation: Relation, work: ()
   for (const { view } of views.toReversed()) await blaming(view, alterBriefly(session, `DROP VIEW ${qualified(view)}`));
   await work();
   for (const { view, select, restore } of views)
-    await blaming(view, session.batch(`CREATE VIEW ${qualified(view)} AS ${select}`).then(restore));
+    await blaming(
+      view,
+      session.batch(`CREATE VIEW ${qualified(view)} AS ${select}`).then(() => restore()),
+    );
+}
+
+/** How a deep copy differs from its table. */
+export interface Redesign {
+  changes?: readonly ColumnChange[];
+  placement?: Placement;
+  /** The column to leave out. */
+  dropped?: string;
 }
 
 /** What follows the name in CREATE TABLE for a table like `relation`, and the values that fill it. */
-async function definitionOf(session: Session, relation: Relation, changes: readonly ColumnChange[], wanted: Placement) {
-  const columns = (await session.rows(
+async function definitionOf(session: Session, relation: Relation, redesign: Redesign) {
+  const { changes = [], placement: wanted = {}, dropped } = redesign;
+  const all = (await session.rows(
     `SELECT column_name, data_type, is_nullable, distkey, sortkey, column_default FROM svv_redshift_columns
      WHERE database_name = current_database() AND ${named(relation, "schema_name", "table_name")} ORDER BY ordinal_position`,
   )) as [string, string, string, string, string, string | null][];
+  const columns = all.filter(([name]) => name !== dropped);
   const changeOf = (name: string): ColumnChange | undefined => changes.find((change) => fold(change.name) === name);
   const values = columns.map(([name]) => changeOf(name)?.using ?? quote(name)).join(", ");
   const own = {
@@ -70,7 +84,7 @@ async function definitionOf(session: Session, relation: Relation, changes: reado
     sortkey: wanted.sortkey?.every(present) ? wanted.sortkey : own.sortkey,
   };
   // LIKE also keeps each column's encoding, but can change nothing.
-  if (changes.length === 0 && placementSql(placement) === placementSql(own))
+  if (changes.length === 0 && !dropped && placementSql(placement) === placementSql(own))
     return { values, definition: `(LIKE ${qualified(relation)} INCLUDING DEFAULTS)` };
 
   const fields = columns.map(([name, type, nullable, , , fallback]) => {
@@ -87,25 +101,24 @@ async function definitionOf(session: Session, relation: Relation, changes: reado
   };
 }
 
+/** The list of a table's own columns in a key's SQL. */
+export const keyColumns = (key: string): string => /\(.*?\)/.exec(key)?.[0] ?? "";
+
+export const keyCovers = (key: string, column: string): boolean => mentions(keyColumns(key), column);
+
 /** A deep copy: the table is written afresh, with its keys, layout, owner, grants and comments. */
-export async function deepCopy(
-  session: Session,
-  relation: Relation,
-  changes: readonly ColumnChange[],
-  wanted: Placement = {},
-): Promise<void> {
+export async function deepCopy(session: Session, relation: Relation, redesign: Redesign): Promise<void> {
   const table = qualified(relation);
   const copy = qualified({ schema: relation.schema, name: `_kakehi_copy_${randomBytes(8).toString("hex")}` });
-  const { definition, values } = await definitionOf(session, relation, changes, wanted);
-  const keys = await session.rows(
-    `SELECT pg_get_constraintdef(oid) FROM pg_constraint WHERE conrelid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY conname`,
-  );
+  const { definition, values } = await definitionOf(session, relation, redesign);
+  const gone = redesign.dropped ? [redesign.dropped] : [];
+  const keys = (await keysOf(session, relation)).filter((key) => !gone.some((name) => keyCovers(key, name)));
   const restore = await saveExtras(session, relation, "TABLE");
   await session.batch(`CREATE TABLE ${copy} ${definition}; INSERT INTO ${copy} SELECT ${values} FROM ${table}`);
   await aroundViews(session, relation, async () => {
     const swap = [`DROP TABLE ${table}`, `ALTER TABLE ${copy} RENAME TO ${quote(relation.name)}`];
-    await alterBriefly(session, [...swap, ...keys.map(([key]) => `ALTER TABLE ${table} ADD ${key}`)].join("; "));
-    await restore();
+    await alterBriefly(session, [...swap, ...keys.map((key) => `ALTER TABLE ${table} ADD ${key}`)].join("; "));
+    await restore(gone);
   });
 }
 

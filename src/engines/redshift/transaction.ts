@@ -1,8 +1,9 @@
-import { KakehiError } from "../../errors.ts";
+import { hasCode, KakehiError } from "../../errors.ts";
 import type { Parts } from "../../formats/part.ts";
 import { type Relation, relationLabel } from "../../model/names.ts";
 import type { Column } from "../../model/types.ts";
 import { whereClause } from "../dialect.ts";
+import { columnInUse, DroppedColumns, mentions } from "../dropped-columns.ts";
 import type { Session } from "../postgres/session.ts";
 import {
   type ColumnChange,
@@ -13,14 +14,15 @@ import {
   type Row,
   type Transaction,
 } from "../warehouse.ts";
-import { boundViews, classOf, lateViews, named, saveExtras } from "./catalog.ts";
+import { boundViews, classOf, keysOf, lateViewDefinitions, lateViews, named, saveExtras } from "./catalog.ts";
 import { alterBriefly } from "./ddl.ts";
-import { dialect, fold, qualified, text } from "./dialect.ts";
+import { dialect, fold, qualified, quote, text } from "./dialect.ts";
 import type { Loader } from "./loader.ts";
-import { aroundViews, deepCopy, placementSql } from "./rebuild.ts";
+import { aroundViews, deepCopy, keyColumns, keyCovers, placementSql } from "./rebuild.ts";
 
 export class RedshiftTransaction implements Transaction {
   readonly session: Session;
+  private readonly dropped = new DroppedColumns();
   private readonly loader: Loader;
   private readonly lease: string;
   private readonly secured: ReadonlySet<string>;
@@ -116,17 +118,53 @@ export class RedshiftTransaction implements Transaction {
 
   // ALTER COLUMN TYPE only resizes a VARCHAR, and never within a transaction.
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
-    return deepCopy(this.session, relation, changes);
+    return deepCopy(this.session, relation, { changes });
+  }
+
+  async dropColumn(table: Relation, name: string): Promise<void> {
+    const [[place, distkey, sortkey] = []] = await this.query(
+      `SELECT ordinal_position, distkey, sortkey FROM svv_redshift_columns WHERE database_name = current_database()
+         AND ${named(table, "schema_name", "table_name")} AND column_name = ${text(fold(name))}`,
+    );
+    const keys = (await keysOf(this.session, table)).filter((key) => keyCovers(key, name));
+    const users = [
+      ...(await boundViews(this.session, table, Number(place))).map((view) => `view ${relationLabel(view)}`),
+      ...keys.filter((key) => keyColumns(key).includes(",")).map((key) => `its ${key}`),
+    ];
+    if (users.length > 0) throw columnInUse(table, name, users);
+    this.dropped.add(table, name);
+    // ALTER TABLE drops no column that is in a key of any kind.
+    if (distkey === "t" || Number(sortkey) || keys.length > 0)
+      await deepCopy(this.session, table, { dropped: fold(name) });
+    else await this.alter(`ALTER TABLE ${qualified(table)} DROP COLUMN ${quote(name)}`);
+  }
+
+  /** Before the commit. A failure ends the transaction here, so only a view that names the column is tried. */
+  refuseBrokenViews(): Promise<void> {
+    return this.dropped.refuseBrokenViews(
+      () => lateViewDefinitions(this.session),
+      async (view, column) =>
+        mentions(view.sql, column) &&
+        this.query(`SELECT * FROM ${qualified(view)} LIMIT 0`).then(
+          () => false,
+          (error) => (hasCode(error, "warehouse") && !error.transient) || Promise.reject(error),
+        ),
+    );
   }
 
   /** A late-binding view lets the tables beneath it be copied and dropped. */
   async defineView(relation: Relation, select: string, reshaped: boolean): Promise<void> {
     const definition = `VIEW ${qualified(relation)} AS ${select} WITH NO SCHEMA BINDING`;
     // OR REPLACE takes only the very same columns.
-    if (!reshaped || !(await this.columnsOf(relation))) return this.alter(`CREATE OR REPLACE ${definition}`);
+    const before = reshaped && (await this.columnsOf(relation));
+    if (!before) return this.alter(`CREATE OR REPLACE ${definition}`);
     const restore = await saveExtras(this.session, relation, "VIEW");
-    await aroundViews(this.session, relation, () =>
-      this.alter(`DROP VIEW ${qualified(relation)}; CREATE ${definition}`).then(restore),
-    );
+    await aroundViews(this.session, relation, async () => {
+      await this.alter(`DROP VIEW ${qualified(relation)}; CREATE ${definition}`);
+      const after = await this.columnsOf(relation);
+      const gone = before.filter((name) => !after?.includes(name));
+      for (const name of gone) this.dropped.add(relation, name);
+      await restore(gone);
+    });
   }
 }

@@ -84,9 +84,14 @@ export class RedshiftWarehouse implements Warehouse {
       if (lease) await this.loader.sweep(lease.name);
       await session.batch(options.instead ? "BEGIN READ ONLY" : "BEGIN");
       session.instead = options.instead;
-      const result = await work(
-        new RedshiftTransaction(session, this.loader, lease?.name ?? "", this.traits?.secured ?? new Set()),
+      const transaction = new RedshiftTransaction(
+        session,
+        this.loader,
+        lease?.name ?? "",
+        this.traits?.secured ?? new Set(),
       );
+      const result = await work(transaction);
+      if (!options.instead) await transaction.refuseBrokenViews();
       if (options.discard || options.instead) return result;
       if (lease) await this.leases.endWithin(session, lease);
       await session.batch("COMMIT");
@@ -120,7 +125,7 @@ export class RedshiftWarehouse implements Warehouse {
   async reclaim(relation: Relation, { lease, placement }: { lease: string; placement: Placement }): Promise<void> {
     const copy = async ({ session }: RedshiftTransaction): Promise<boolean> => {
       if (await hasDependents(session, relation)) return false;
-      await deepCopy(session, relation, [], placement);
+      await deepCopy(session, relation, { placement });
       return true;
     };
     if (await this.transaction(copy, { lease })) return;
