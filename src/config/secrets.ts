@@ -1,11 +1,13 @@
 import { unescape as percentDecode } from "node:querystring";
 
-const IN_USER_INFO = /(:\/\/[^:/@\s]*:)(\S+)(?=@)/g;
-const IN_QUERY = /([?&](?:ssl)?password=)([^&\s]+)/gi;
+const IN_USER_INFO = /(:\/\/[^:/\s]*:)(\S+)(?=@)/g;
+const IN_QUERY = /([?&](?:ssl[-_]?)?password=)([^&\s]+)/gi;
 
-/** The passwords in a URL, as written. */
+/** The passwords in a URL, as written. Unlike in running text, they may hold blanks. A user's name may hold an @. */
 export function passwordsIn(url: string): string[] {
-  return [IN_USER_INFO, IN_QUERY].flatMap((pattern) => [...url.matchAll(pattern)].map((match) => match[2] as string));
+  const inUserInfo = /^\w+:\/\/[^:/?]*:([^/?]+)@/.exec(url) ?? /^\w+:\/\/[^:/@]*:(.+)@/.exec(url) ?? [];
+  const inQuery = url.split(/[?&]/).map((option) => /^(?:ssl[-_]?)?password=(.+)/is.exec(option) ?? []);
+  return [inUserInfo, ...inQuery].flatMap(([, password]) => password ?? []);
 }
 
 /** Removes secrets from text that is about to be shown or stored. */

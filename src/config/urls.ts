@@ -1,3 +1,7 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { optionIn, optionProblem, parametersOf, SCHEMA_OPTIONS } from "./url-options.ts";
+
 /** The engine behind each URL scheme, by the role that it can play. */
 const SCHEMES = {
   source: {
@@ -42,11 +46,21 @@ export function pathIn(url: string): string {
   return url.replace(/^\w+:(\/\/)?/, "");
 }
 
-/** What is wrong with a URL, in words that never repeat it: it may hold a password. */
-export function urlProblem(role: Role, url: string): string | undefined {
-  const engine = engineOf(role, url);
+/** A ? is part of a path, unless what follows reads as an option and no file has that name. */
+function pathProblem(url: string, folder: string): string | undefined {
+  const option = /\?([\w-]+)=/.exec(url)?.[1];
+  if (!option || (isFileUrl(url) && existsSync(resolve(folder, pathIn(url))))) return undefined;
+  const fix = isFileUrl(url)
+    ? "Leave it out."
+    : "Set `region` beside `url`, and the rest in AWS's environment variables.";
+  return `"${option}" is no option of this URL, which takes no options. ${fix}`;
+}
+
+/** What is wrong with a URL, in words that never repeat it: it may hold a password. Paths are relative to `folder`. */
+export function urlProblem(role: Role, url: string, folder = "."): string | undefined {
+  const engine: string | undefined = engineOf(role, url);
   if (!engine || !pathIn(url)) return `this is not a ${role} URL that kakehi knows. Write ${EXAMPLES[role]}.`;
-  if (isFileUrl(url)) return undefined;
+  if (isFileUrl(url)) return pathProblem(url, folder);
   if (/^([^/?]*@)?[^/?@]*,[^/?@]*([/?]|$)|[?&](hostaddr|service)=/.test(pathIn(url)))
     return "a URL names one host, by itself. Leave out `hostaddr` and `service`, and give several hosts as a list of URLs.";
   // An unescaped #, ? or / in a password can leave a valid URL that names a piece of the password as its host.
@@ -55,7 +69,13 @@ export function urlProblem(role: Role, url: string): string | undefined {
     !/^[^/?]*(\/[^?]*|\?.*)@/.test(pathIn(url)) &&
     URL.canParse(url.replace("@/", "@host/"))
   ) {
-    return undefined;
+    if (engine === "files") return pathProblem(url, folder);
+    // Prisma writes schema=public into every URL.
+    const misplaced = (name: string): boolean => (optionIn(parametersOf(url), name) ?? "public") !== "public";
+    const schema = role === "warehouse" && SCHEMA_OPTIONS.find(misplaced);
+    return schema
+      ? `"${schema}" does not say where a warehouse's tables go. Leave it out, and set \`schemas\` beside \`url\`.`
+      : optionProblem(engine, url);
   }
   return "this URL cannot be read. Check its port, and percent-encode / ? and # in the password (%2F, %3F, %23).";
 }

@@ -2,9 +2,11 @@ import { connect, type Socket } from "node:net";
 import { unescape as percentDecode } from "node:querystring";
 import mysql, { type Connection, type FieldPacket } from "mysql2";
 import pLimit, { type LimitFunction } from "p-limit";
+import { optionIn, parametersOf } from "../../config/url-options.ts";
 import { codeOf, KakehiError, messageOf } from "../../errors.ts";
 import { lostConnection } from "../network/errors.ts";
-import { CONNECT_TIMEOUT_MS, parametersOf, Route, type ServerOptions } from "../network/route.ts";
+import { expandPath } from "../network/files.ts";
+import { CONNECT_TIMEOUT_MS, Route, type ServerOptions } from "../network/route.ts";
 import { watchSilence } from "../network/silence.ts";
 import type { Row } from "../warehouse.ts";
 
@@ -95,6 +97,8 @@ export class Link {
 export class Connections {
   private readonly options: ServerOptions;
   private readonly url: URL;
+  /** A name, an address or the path of a socket. */
+  private readonly host: string;
   private readonly route: Route;
   private readonly idle: Link[] = [];
   private readonly turns: LimitFunction;
@@ -102,31 +106,38 @@ export class Connections {
   constructor(options: ServerOptions) {
     this.options = options;
     this.url = new URL(options.url.replace("@/", "@localhost/"));
-    this.route = new Route(
-      "source",
-      options,
-      this.url.hostname.replace(/^\[|\]$/g, "") || "localhost",
-      Number(this.url.port || 3306),
-    );
-    this.turns = pLimit(options.max_connections ?? 8);
+    // Prisma puts the path in brackets.
+    const socket = this.option("socket", "socketPath", "unix_socket", "localSocket")?.replace(/^\((.*)\)$/, "$1");
+    this.host = socket
+      ? expandPath(socket, options.folder)
+      : (this.option("host") ?? (percentDecode(this.url.hostname.replace(/^\[|\]$/g, "")) || "localhost"));
+    this.route = new Route("source", options, this.host, Number(this.option("port") ?? (this.url.port || 3306)));
+    this.turns = pLimit(this.route.maxConnections);
+  }
+
+  private option(...names: string[]): string | undefined {
+    return optionIn(parametersOf(this.options.url), ...names);
   }
 
   private async open(): Promise<Link> {
-    const { url, route, options } = this;
+    const { url, host, route, options } = this;
     let link: Link | undefined;
     try {
       const { tls, verifiedName } = route;
+      const address = host.startsWith("/") ? { path: host } : await route.address();
       // The driver checks the certificate against `host`, or for an IP address against the socket's own record of it.
       const socket = Object.assign(
-        connect({ ...(await route.address()), noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 }),
+        connect({ ...address, noDelay: true, keepAlive: true, keepAliveInitialDelay: 30_000 }),
         { _host: verifiedName },
       );
       const connection = mysql.createConnection({
         stream: socket,
-        host: verifiedName ?? url.hostname,
-        user: percentDecode(url.username),
-        password: percentDecode(url.password) || (parametersOf(options.url).get("password") ?? ""),
-        database: percentDecode(url.pathname.slice(1)) || undefined,
+        // Over a socket, MySQL expects the password as it does under TLS.
+        socketPath: "path" in address ? host : undefined,
+        host: verifiedName ?? host,
+        user: this.option("user") ?? percentDecode(url.username),
+        password: percentDecode(url.password) || (this.option("password") ?? ""),
+        database: this.option("database") ?? (percentDecode(url.pathname.slice(1)) || undefined),
         ssl: tls ? ({ ...tls, verifyIdentity: verifiedName !== undefined } as mysql.SslOptions) : undefined,
         connectTimeout: CONNECT_TIMEOUT_MS,
         flags: ["-LOCAL_FILES", "-IGNORE_SPACE"],

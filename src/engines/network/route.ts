@@ -1,7 +1,8 @@
 import type { ConnectionOptions } from "node:tls";
 import type { SshOptions, TlsOptions } from "../../config/schema.ts";
+import { optionIn, parametersOf } from "../../config/url-options.ts";
 import type { Role } from "../../config/urls.ts";
-import type { KakehiError } from "../../errors.ts";
+import { KakehiError } from "../../errors.ts";
 import type { Duration } from "../../model/durations.ts";
 import { connectError } from "./errors.ts";
 import { tlsFor } from "./tls.ts";
@@ -20,31 +21,32 @@ export interface ServerOptions {
   signal: AbortSignal;
 }
 
-/** Unlike in a web form, a plus sign is no space. */
-export const parametersOf = (url: string): URLSearchParams =>
-  new URLSearchParams(url.split(/\?(.*)/s)[1]?.replaceAll("+", "%2B"));
-
 /** The way to a database server: directly or through a bastion, and with what TLS. */
 export class Route {
   readonly tls: ConnectionOptions | false;
   /** The name that the server's certificate must have, where that is checked. */
   readonly verifiedName: string | undefined;
+  readonly maxConnections: number;
   private readonly role: Role;
   private readonly options: ServerOptions;
   private readonly server: { host: string; port: number };
   private opening: Promise<Tunnel> | undefined;
   private tunnel: Tunnel | undefined;
 
+  /** A `host` that starts with a slash is the path of a socket, or of its folder. */
   constructor(role: Role, options: ServerOptions, host: string, port: number) {
     this.role = role;
     this.options = options;
     this.server = { host, port };
-    ({ tls: this.tls, verifiedName: this.verifiedName } = tlsFor(
-      options.tls,
-      parametersOf(options.url),
-      host,
-      options.folder,
-    ));
+    const parameters = parametersOf(options.url);
+    this.maxConnections =
+      options.max_connections ?? Math.max(Number.parseInt(optionIn(parameters, "connection_limit") ?? "", 10) || 8, 1);
+    if (options.ssh && host.startsWith("/"))
+      throw new KakehiError(
+        "config",
+        "a socket cannot be reached through a bastion. Give a host and port, or leave out `ssh`.",
+      );
+    ({ tls: this.tls, verifiedName: this.verifiedName } = tlsFor(options.tls, parameters, host, options.folder));
   }
 
   /** Where to connect to. A tunnel is opened at first use, and again when it has broken. */
@@ -65,7 +67,8 @@ export class Route {
 
   /** Words the failure to connect. */
   failure(error: unknown): KakehiError {
-    return connectError(this.tunnel?.failure ?? error, this.role, `${this.server.host}:${this.server.port}`);
+    const { host, port } = this.server;
+    return connectError(this.tunnel?.failure ?? error, this.role, host.startsWith("/") ? host : `${host}:${port}`);
   }
 
   async close(): Promise<void> {

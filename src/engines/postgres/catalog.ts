@@ -40,11 +40,11 @@ interface Details {
   indexes: { columns: number[]; primary: boolean; unique: boolean }[] | null;
 }
 
-async function json<T>(session: Session, select: string): Promise<T[]> {
-  return JSON.parse((await session.rows(`SELECT json_agg(r) FROM (${select}) AS r`))[0]?.[0] ?? "[]");
+async function json<T>(session: Session, select: string, settings = ""): Promise<T[]> {
+  return JSON.parse((await session.rows(`${settings} SELECT json_agg(r) FROM (${select}) AS r`))[0]?.[0] ?? "[]");
 }
 
-export function listEntries(session: Session): Promise<Entry[]> {
+export function listEntries(session: Session, searchPath: string): Promise<Entry[]> {
   return json(
     session,
     `SELECT c.oid::int8, c.relname AS name, n.nspname || '.' || c.relname AS path, c.relispartition AS partition,
@@ -52,6 +52,7 @@ export function listEntries(session: Session): Promise<Entry[]> {
      FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
      WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND n.nspname !~ '^(pg_|information_schema$)'
      ORDER BY n.nspname, c.relname`,
+    searchPath,
   );
 }
 
@@ -114,10 +115,10 @@ interface Found {
 }
 
 /** Planning a query locks what it reads, which tells what to lock when it is read for real. */
-async function inspectQuery(session: Session, query: string): Promise<Found | KakehiError> {
+async function inspectQuery(session: Session, query: string, searchPath: string): Promise<Found | KakehiError> {
   const sql = subquery(query);
   try {
-    await session.batch(`BEGIN READ ONLY; ${PINNED_SETTINGS}; SET LOCAL lock_timeout = '60s'`);
+    await session.batch(`BEGIN READ ONLY; ${searchPath} ${PINNED_SETTINGS}; SET LOCAL lock_timeout = '60s'`);
     const [{ fields }] = (await session.batch(`SELECT * FROM ${sql} LIMIT 0`, true)) as [Result];
     // A result does not tell its collations, but it does tell which table's column it passes on unchanged.
     const origins = fields.map(
@@ -186,15 +187,16 @@ function assemble({ label, sql, locks, details }: Found, types: Map<number, Cata
 export async function describeTables(
   session: Session,
   requests: readonly SourceRequest[],
+  searchPath: string,
 ): Promise<(PostgresTable | KakehiError)[]> {
-  const entries = await listEntries(session);
+  const entries = await listEntries(session, searchPath);
   const named = requests.map((request) => ("from" in request ? findEntry(entries, request.from) : request));
   const oids = named.flatMap((item) => ("oid" in item ? [item.oid] : []));
   const detailsByOid = new Map((await readDetails(session, oids)).map((details) => [details.oid, details]));
   const found: (Found | KakehiError)[] = [];
   for (const item of named) {
     if (item instanceof KakehiError) found.push(item);
-    else if ("query" in item) found.push(await inspectQuery(session, item.query));
+    else if ("query" in item) found.push(await inspectQuery(session, item.query, searchPath));
     else {
       const details: Partial<Details> = detailsByOid.get(item.oid) ?? {};
       found.push({ label: item.path, sql: item.sql, locks: details.lockable ? [item.sql] : [], details });

@@ -1,8 +1,9 @@
 import type { Socket } from "node:net";
 import pg from "pg";
 import { parseIntoClientConfig } from "pg-connection-string";
+import { optionIn, parametersOf } from "../../config/url-options.ts";
 import type { Role } from "../../config/urls.ts";
-import { CONNECT_TIMEOUT_MS, parametersOf, Route, type ServerOptions } from "../network/route.ts";
+import { CONNECT_TIMEOUT_MS, Route, type ServerOptions } from "../network/route.ts";
 import { watchSilence } from "../network/silence.ts";
 import { type Backend, isWorking, SERVER_SQL } from "./probe.ts";
 import { Session } from "./session.ts";
@@ -15,11 +16,17 @@ export interface PoolOptions extends ServerOptions {
   credentials?(): Promise<{ user: string; password: string }>;
 }
 
+/** The driver would take any other option for a setting of its own. */
+const FOR_DRIVER = ["user", "password", "host", "port", "options", "application_name"];
+
 /** What a URL says but for TLS, which `Route` settles. */
 export function parseUrl(url: string): pg.ClientConfig {
-  const rest = new URLSearchParams([...parametersOf(url)].filter(([name]) => !name.startsWith("ssl")));
-  const parsed = parseIntoClientConfig(`${url.split("?")[0]}?${rest}`);
-  return { ...parsed, database: rest.get("dbname") ?? parsed.database };
+  const parameters = parametersOf(url);
+  const given = FOR_DRIVER.map((name): [string, string] => [name, optionIn(parameters, name) ?? ""]).filter(
+    ([, value]) => value,
+  );
+  const parsed = parseIntoClientConfig(`${url.split("?")[0]}?${new URLSearchParams(given)}`);
+  return { ...parsed, database: optionIn(parameters, "dbname") ?? parsed.database };
 }
 
 /** Connections to one server. Every value comes back as text. */
@@ -59,7 +66,7 @@ export class Pool {
         this.on("error", () => {});
       }
     }
-    this.pool = new pg.Pool({ Client, max: options.max_connections ?? 8 }).on("error", () => {});
+    this.pool = new pg.Pool({ Client, max: this.route.maxConnections }).on("error", () => {});
     options.signal.addEventListener("abort", this.stopConnecting);
   }
 

@@ -58,6 +58,7 @@ export class PostgresReader implements Reader {
   openTransactions = false;
   private readonly pool: Pool;
   private readonly session: Session;
+  private readonly beginSql: string;
   private readonly options: ReaderOptions;
   private readsPageRanges = false;
   /** The last scan failed, or changed settings. */
@@ -66,7 +67,8 @@ export class PostgresReader implements Reader {
   /** The tables that could not be locked, and why. */
   private readonly refused = new Map<PostgresTable, unknown>();
 
-  constructor(pool: Pool, session: Session, options: ReaderOptions) {
+  constructor(pool: Pool, session: Session, searchPath: string, options: ReaderOptions) {
+    this.beginSql = `${BEGIN}; ${searchPath}`;
     this.pool = pool;
     this.session = session;
     this.options = options;
@@ -83,7 +85,7 @@ export class PostgresReader implements Reader {
     const look = only?.locks.includes(only.sql) ? `SELECT * FROM ${only.sql} LIMIT 0;` : "";
     const finish = `${pointSql(log)}; SAVEPOINT scan`;
     const results = await session.batch(
-      `${beforeSql(log)}; ${BEGIN}; ${only ? lockSql(only.locks) + look + finish : ""}`,
+      `${beforeSql(log)}; ${this.beginSql} ${only ? lockSql(only.locks) + look + finish : ""}`,
     );
     for (const field of look ? (results.at(-3) as Result).fields : []) {
       const column = only?.columns.find(({ name }) => name === field.name);
@@ -184,7 +186,7 @@ export class PostgresReader implements Reader {
     while (workers.length < wanted - 1 && this.pool.hasSpare) {
       // The read goes on with fewer where the server has no room, or where DDL is queued behind the first lock.
       const worker = await this.pool.acquire().catch(() => undefined);
-      const join = `${BEGIN}; SET TRANSACTION SNAPSHOT ${snapshot}; ${lockSql(table.locks, " NOWAIT")}`;
+      const join = `${this.beginSql} SET TRANSACTION SNAPSHOT ${snapshot}; ${lockSql(table.locks, " NOWAIT")}`;
       if (!worker || !(await worker.batch(join).catch(() => worker.release(true)))) break;
       workers.push(worker);
     }

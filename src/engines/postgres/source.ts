@@ -16,6 +16,7 @@ import { serverError } from "./errors.ts";
 import { LOGS } from "./log.ts";
 import { Pool } from "./pool.ts";
 import { PostgresReader } from "./reader.ts";
+import { searchPathSql } from "./search-path.ts";
 
 const dialect: SourceDialect = {
   quote: quoteName,
@@ -32,26 +33,30 @@ const dialect: SourceDialect = {
 export class PostgresSource implements Source {
   readonly dialect = dialect;
   private readonly pool: Pool;
+  private readonly searchPath: string;
   /** The first of `LOGS` that the server has answered. */
   private log = 0;
 
   constructor(options: SourceOptions) {
     this.pool = new Pool("source", options);
+    this.searchPath = searchPathSql(options.url);
   }
 
   async list(): Promise<SourceEntry[]> {
     // A partition's rows come with its parent.
-    return (await this.pool.use(listEntries)).filter((entry) => !entry.partition);
+    return (await this.pool.use((session) => listEntries(session, this.searchPath))).filter(
+      (entry) => !entry.partition,
+    );
   }
 
   describe(requests: readonly SourceRequest[]): Promise<(SourceTable | KakehiError)[]> {
-    return this.pool.use((session) => describeTables(session, requests));
+    return this.pool.use((session) => describeTables(session, requests, this.searchPath));
   }
 
   async open(tables: readonly SourceTable[], options: ReaderOptions = {}): Promise<Reader> {
     for (let index = this.log; ; index++) {
       const [log, refusals] = LOGS[index] as (typeof LOGS)[number];
-      const reader = new PostgresReader(this.pool, await this.pool.acquire(), options);
+      const reader = new PostgresReader(this.pool, await this.pool.acquire(), this.searchPath, options);
       try {
         await reader.begin(tables as PostgresTable[], log);
         this.log = index;

@@ -1,7 +1,7 @@
 import { awsError } from "../../aws/errors.ts";
 import { quietSdk } from "../../aws/sdk.ts";
+import { optionIn, parametersOf } from "../../config/url-options.ts";
 import { KakehiError } from "../../errors.ts";
-import { parametersOf } from "../network/route.ts";
 import { type PoolOptions, parseUrl } from "../postgres/pool.ts";
 import type { WarehouseOptions } from "../warehouse.ts";
 
@@ -80,7 +80,7 @@ function renewing(cluster: Cluster): PoolOptions["credentials"] {
 }
 
 export function settingsOf(options: WarehouseOptions): Settings {
-  const parameter = (name: string): string | undefined => parametersOf(options.url).get(name) ?? undefined;
+  const parameter = (name: string): string | undefined => optionIn(parametersOf(options.url), name);
   const { host = "", database, user } = parseUrl(options.url);
   const [, name, ownRegion, serverless] =
     /^([^.]+)\.[^.]+\.([a-z\d-]+)\.redshift(-serverless)?\.amazonaws\.com/.exec(host) ?? [];
@@ -98,6 +98,6 @@ export function settingsOf(options: WarehouseOptions): Settings {
     remoteBucket: region !== ownRegion,
     iamRole: options.iam_role ?? parameter("iam_role"),
     identity: `${host}/${database}/${options.schemas.state}`,
-    credentials: (options.auth ?? parameter("auth")) === "iam" ? renewing(cluster) : undefined,
+    credentials: (options.auth ?? parameter("auth")?.toLowerCase()) === "iam" ? renewing(cluster) : undefined,
   };
 }
