@@ -30,6 +30,8 @@ export interface Counts {
   bytes: number;
   /** MySQL's all-zero dates among the rows read, which arrive as NULL. */
   zero_dates: number;
+  /** Rows of the source that were held back, as they have been erased. */
+  suppressed: number;
 }
 
 export interface RunResult extends TableOutcome, Counts {
@@ -52,7 +54,7 @@ export type KakehiEvent =
   | { type: "end"; table: string; result?: RunResult };
 
 export function noCounts(): Counts {
-  return { read: 0, inserted: 0, updated: 0, deleted: 0, cursor_missed: 0, bytes: 0, zero_dates: 0 };
+  return { read: 0, inserted: 0, updated: 0, deleted: 0, cursor_missed: 0, bytes: 0, zero_dates: 0, suppressed: 0 };
 }
 
 export function addCounts(total: Counts, more: Partial<Counts>): void {

@@ -9,6 +9,7 @@ export { type Kakehi, type OpenOptions, open } from "./kakehi.ts";
 export type { CheckReport, CheckResult } from "./operations/check.ts";
 export type { CompactOptions, CompactResult } from "./operations/compact.ts";
 export type { DbtExport } from "./operations/dbt.ts";
+export type { DropOptions, DropResult } from "./operations/drop.ts";
 export type { EraseOptions, EraseResult } from "./operations/erase.ts";
 export { type InitOptions, type InitResult, init } from "./operations/init/init.ts";
 export type { PlanReport, PlanResult } from "./operations/plan.ts";

@@ -7,6 +7,7 @@ import type { Report, RunResult } from "./events.ts";
 import { type CheckReport, check } from "./operations/check.ts";
 import { type CompactOptions, type CompactResult, compact } from "./operations/compact.ts";
 import { type DbtExport, exportDbt } from "./operations/dbt.ts";
+import { type DropOptions, type DropResult, drop } from "./operations/drop.ts";
 import { type EraseOptions, type EraseResult, erase } from "./operations/erase.ts";
 import { type PlanReport, plan } from "./operations/plan.ts";
 import { type RunOptions, run } from "./operations/run.ts";
@@ -85,9 +86,14 @@ export class Kakehi {
     return service;
   }
 
-  /** Counts the rows of one key in a table, its archive, its slots and the spool. With `yes`, it removes them. */
+  /** Counts the rows of one key in a table, its archive, its slots and the spool. With `yes`, it removes them for good. */
   erase(options: EraseOptions & OperationOptions): Promise<Report<EraseResult>> {
     return this.perform(options, {}, (operation) => erase(operation, options));
+  }
+
+  /** Counts the places that still have an excluded column. With `yes`, it removes the column from them. */
+  drop(options: DropOptions & OperationOptions): Promise<Report<DropResult>> {
+    return this.perform(options, {}, (operation) => drop(operation, options));
   }
 
   /** The text of a `sources.yml` for dbt. */

@@ -2,7 +2,7 @@ import { listed } from "../display/groups.ts";
 import type { ErrorCode } from "../errors.ts";
 import type { RunResult, TableOutcome } from "../events.ts";
 import { isGlob, matchesEntry } from "../model/globs.ts";
-import type { TableStatus } from "../operations/status.ts";
+import type { SlotStatus, TableStatus } from "../operations/status.ts";
 
 type Trouble = "failed" | "spooled" | "stale" | "missed" | "uncompacted";
 
@@ -12,6 +12,8 @@ export interface Told {
   troubles: Trouble[];
   /** The newest missed slot. */
   missedThrough?: string;
+  /** The newest slot that shrank. */
+  shrunkThrough?: string;
 }
 
 /** What has been seen since the last look. A table that none of it mentions is as it was. */
@@ -75,23 +77,42 @@ export function compare(
   for (const { table, error } of compactions)
     if (set(table, "uncompacted", error !== undefined))
       say("Not compacted", table, "`kakehi compact` has the message.");
-  for (const { table, snapshots, stale, synced_at } of statuses) {
+  for (const { table, snapshots, stale, synced_at, arrived_at } of statuses) {
     const told = toldOf(table);
-    const missed = snapshots
-      .filter(({ state, slot }) => state === "missed" && slot > (told.missedThrough ?? ""))
-      .map(({ slot }) => slot);
-    if (missed.length > 0) say("Missed snapshot", table, `Nothing was captured for ${listed(missed, MOST_NAMES)}.`);
-    told.missedThrough = missed.at(-1) ?? told.missedThrough;
-    set(table, "missed", snapshots.at(-1)?.state === "missed");
+    const past = snapshots.filter(({ future }) => !future);
+    /** The slots of one kind that have not been told of. */
+    const untold = (through: "missedThrough" | "shrunkThrough", slots: readonly SlotStatus[]): string => {
+      const newest = past.at(-1)?.slot ?? "";
+      // What was told under a clock that was ahead must not silence the slots up to its time.
+      const since = (told[through] ?? "") > newest ? newest : told[through];
+      const fresh = slots.map(({ slot }) => slot).filter((slot) => slot > (since ?? ""));
+      told[through] = fresh.at(-1) ?? since;
+      return listed(fresh, MOST_NAMES);
+    };
+    const missed = untold(
+      "missedThrough",
+      past.filter(({ state }) => state === "missed"),
+    );
+    if (missed) say("Missed snapshot", table, `Nothing was captured for ${missed}.`);
+    const shrunk = untold(
+      "shrunkThrough",
+      past.filter((slot) => slot.shrunk),
+    );
+    if (shrunk) say("Shrunk snapshot", table, `Under half the rows of the slot before are in ${shrunk}.`);
+    set(table, "missed", past.at(-1)?.state === "missed");
     if (!snapshots.some(({ state }) => state === "spooled")) set(table, "spooled", false);
     const explained = told.troubles.some((trouble) => trouble === "missed" || trouble === "spooled");
     if (set(table, "stale", stale && synced_at !== null && !explained))
-      say("Stale", table, `Last synced on ${synced_at?.slice(0, 10)}.`);
+      say(
+        "Stale",
+        table,
+        `Last synced on ${synced_at?.slice(0, 10)}.${arrived_at ? ` The last file came on ${arrived_at.slice(0, 10)}.` : ""}`,
+      );
   }
   for (const { table, troubles } of before)
     if (troubles.length > 0 && toldOf(table).troubles.length === 0) say("Recovered", table);
   return {
-    told: [...all.values()].filter(({ troubles, missedThrough }) => troubles.length > 0 || missedThrough),
+    told: [...all.values()].filter((told) => told.troubles.length > 0 || told.missedThrough || told.shrunkThrough),
     lines: [...news].map(([line, names]) => line.replace("\0", () => `: ${listed(names, MOST_NAMES)}. `).trim()),
   };
 }

@@ -56,7 +56,7 @@ function running(base: Command): Command {
   return selecting(base)
     .option("--full-refresh", "read incremental tables whole, and take the source's column types")
     .option(...ALLOW_SHRINK)
-    .option("--adopt", "take over the tables and dated tables that the warehouse already has")
+    .option("--adopt", "take over the tables that the warehouse already has, also from another source")
     .option("--retake", "capture the slot again, in place of its first capture")
     .option("--backfill <slot>", "file the source as it stands under a past slot, such as 2026-03-01");
 }
@@ -90,8 +90,19 @@ selecting(command("compact", "apply retention now and give space back", () => im
 
 command("erase", "remove one key from a table, its archive, every slot and the spool", () => import("./erase.ts"))
   .requiredOption("--table <table>", "a name, a glob or tag:NAME")
-  .requiredOption("--key <values...>", "the key's values, or COLUMN=VALUE")
-  .option("--yes", "erase the rows; without it they are only counted");
+  .option("--key <values...>", "the key's values, or COLUMN=VALUE")
+  .option("--yes", "erase the rows; without it they are only counted")
+  .option("--history-only", "leave the table's current row, and go on loading it")
+  .option("--release", "erase nothing, and let the key's rows load again");
+
+command(
+  "drop",
+  "remove an excluded column from a table, its archive, every slot and the spool",
+  () => import("./drop.ts"),
+)
+  .requiredOption("--table <table>", "a name, a glob or tag:NAME")
+  .requiredOption("--column <column>", "a column that is excluded, or has left the source")
+  .option("--yes", "drop it; without this, the places that have it are only counted");
 
 selecting(command("export <format>", "dbt: write a sources.yml, with freshness", () => import("./export.ts"))).option(
   "-o, --output <file>",

@@ -37,3 +37,9 @@ export function horizonText(now: Date, keep: Duration, type: ColumnType, timezon
   const zone = { timestamptz: "UTC", date: timezone }[type.kind as string] ?? columnZone;
   return timeText(ms + offsetMs(ms, zone), type);
 }
+
+/** Machines that share a warehouse may differ by this much and both count as right. */
+export const CLOCK_SLACK_MS = 300_000;
+
+/** Whether a time that kakehi recorded is later than `now`, so that one of the two clocks was wrong. */
+export const isAhead = (time: Date | undefined, now: Date): boolean => +(time ?? 0) > +now + CLOCK_SLACK_MS;

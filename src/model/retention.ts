@@ -34,3 +34,22 @@ export function expiredSlots(slots: readonly Slot[], retention: SlotRetention | 
   }
   return newestFirst.filter((slot) => !kept.has(slot)).reverse();
 }
+
+/** After a gap this long, one slot may as well come of a wrong clock as of an outage. */
+const LONG_GAP_MS = 366 * 86_400_000;
+
+/** The slots, oldest first, that count for `retention`. One that follows a very long gap waits for the next to do so. */
+export function countedSlots(slots: readonly Slot[]): readonly Slot[] {
+  const [newest, before] = [slots.at(-1), slots.at(-2)];
+  return newest && before && Date.parse(newest) - Date.parse(before) > LONG_GAP_MS ? slots.slice(0, -1) : slots;
+}
+
+export const hasShrunk = (before: number, after: number): boolean => after < before / 2;
+
+/** Each slot that has under half the rows of the one captured before it, and that one. They are given oldest first. */
+export function shrinkages<S extends { rows: number }>(slots: readonly S[]): { before: S; after: S }[] {
+  return slots.flatMap((after, index) => {
+    const before = slots[index - 1];
+    return before && hasShrunk(before.rows, after.rows) ? [{ before, after }] : [];
+  });
+}

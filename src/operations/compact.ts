@@ -9,12 +9,12 @@ import { Job } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
 import { confirmed } from "../sync/pairing.ts";
 import { versionsTable } from "../sync/snapshot/delta.ts";
-import { expireSlots } from "../sync/snapshot/history.ts";
+import { expireSlots, maintainViews } from "../sync/snapshot/upkeep.ts";
 import { retrying } from "../sync/sources.ts";
 import { type Choice, expandFromNames, type Selection, selectTables } from "./select.ts";
 
 export interface CompactOptions extends Selection {
-  /** Go ahead where a changed `retention` removes most of a table. */
+  /** Go ahead where `retention` removes most of a table, or the last slot before one that shrank. */
   allowShrink?: boolean;
 }
 
@@ -30,7 +30,8 @@ export interface CompactResult extends TableOutcome {
 async function expire(job: Job, result: CompactResult): Promise<Relation[]> {
   const { operation, config } = job;
   if (config.mode === "snapshot") {
-    const expired = await expireSlots(job as Job<SnapshotConfig>);
+    const expired = await expireSlots(job as Job<SnapshotConfig>, job.options.allowShrink);
+    await maintainViews(job as Job<SnapshotConfig>);
     result.expired = expired.map(({ slot }) => slot);
     result.deleted = expired.reduce((sum, { rows }) => sum + rows, 0);
     return config.layout === "delta"
@@ -73,6 +74,6 @@ export async function compact(
     operation.emit({ type: "end", table: config.name });
     results.push({ ...result, seconds: job.seconds, error: job.result.error });
   }
-  await operation.withStore((store) => forgetOldRuns(store, operation.now()));
+  await operation.withStore(forgetOldRuns);
   return { ok: results.every(({ error }) => !error), tables: results };
 }

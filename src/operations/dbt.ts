@@ -34,13 +34,19 @@ function entriesOf(operation: Operation, store: Store, config: TableConfig, stat
   const columns = state.columns
     .filter(({ name }) => isPlain(name))
     .map(({ name, type }) => ({ name, data_type: dialect.typeName(type).toLowerCase() }));
+  const arrived = `'"arrivedAt":"'`;
+  // As in `status`, a feed under `fresh_within` is as old as its last file.
+  const loadedAt =
+    config.files && config.fresh_within
+      ? `CASE WHEN strpos(details, ${arrived}) > 0 THEN CAST(substring(details, strpos(details, ${arrived}) + 13, 24) AS TIMESTAMPTZ) ELSE synced_at END`
+      : "synced_at";
   const entry = (suffix: string, description: string): object => ({
     name: dialect.fold(fitName(config.name, suffix, dialect.maxIdentifierBytes)),
     description,
     config: {
       tags: config.tags?.filter(isPlain),
       // No column of the table says when it was last seen to equal its source.
-      loaded_at_query: `SELECT max(synced_at) FROM ${TABLES.sql(store)}${TABLES.where(store, { table_name: config.name })}`,
+      loaded_at_query: `SELECT max(${loadedAt}) FROM ${TABLES.sql(store)}${TABLES.where(store, { table_name: config.name })}`,
       freshness: { warn_after: after(allowedMs), error_after: after(allowedMs * 2) },
     },
     columns: [...own, ...columns],

@@ -1,55 +1,50 @@
 import { KakehiError } from "../errors.ts";
 import type { Report, TableOutcome } from "../events.ts";
-import { readStates } from "../state/tables.ts";
-import { eraseSpooled, eraseStored } from "../sync/erase.ts";
-import { Job } from "../sync/job.ts";
+import { type ErasedRows, eraseTable, matchFor, releaseHolds } from "../sync/erase/table.ts";
 import type { Operation } from "../sync/operation.ts";
-import { retrying } from "../sync/sources.ts";
-import { expandFromNames, selectTables, spooledTables } from "./select.ts";
+import { removeFromTables } from "./holdings.ts";
 
 export interface EraseOptions {
   /** A name, a glob or `tag:NAME`. */
   table: string;
   /** The key's value; one for each of its columns; or `column=value`, for any column. */
-  key: string | string[];
+  key?: string | string[];
   /** Without this, rows are only counted. */
   yes?: boolean;
+  /** Erase from the archive, the slots and the spool alone, and let the source's rows go on loading. */
+  historyOnly?: boolean;
+  /** Erase nothing, and let the key's rows load again. With no key and with `yes`, that is every erased row. */
+  release?: boolean;
 }
 
 export interface EraseResult extends TableOutcome {
   /** False where the rows were only counted. */
   erased: boolean;
-  /** The key's rows, by where they lie. A row counts once for each slot that shows it. */
-  rows: { table: number; archive: number; slots: number; spool: number };
+  rows: ErasedRows;
+  /** For `release`: the holds that have been lifted, or with neither `key` nor `yes` that would be. */
+  released?: number;
 }
 
-export async function erase(
-  operation: Operation,
-  { table, key, yes = false }: EraseOptions,
-): Promise<Report<EraseResult>> {
+export async function erase(operation: Operation, options: EraseOptions): Promise<Report<EraseResult>> {
+  const { table, key = [], yes = false, historyOnly = false, release = false } = options;
   const given = [key].flat().map(String);
-  if (given.length === 0) throw new KakehiError("config", "say which rows to erase, with --key.");
-  const listing = await operation.spool.list();
-  // With the warehouse down the spool is still erased from, and each table reports the outage.
-  const states = await operation.peek(readStates).catch(() => undefined);
-  const spooled = spooledTables(listing);
-  const names = [...(states ?? []), ...spooled].map(({ name }) => name);
-  const { tables } = await selectTables(operation, { select: [table] }, expandFromNames(names), spooled);
-  const results: EraseResult[] = [];
-  for (const config of tables) {
-    const job = new Job(operation, config, {});
-    const rows = { table: 0, archive: 0, slots: 0, spool: 0 };
-    // The spool goes first, so that a run at the same time cannot load the rows behind the erasure.
-    for (const capture of listing.captures.filter(({ manifest }) => manifest.table.name === config.name))
-      rows.spool += (await eraseSpooled(job, capture, given, yes).catch((error) => job.fail(error))) ?? 0;
-    for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
-    const stored = async () =>
-      (await operation.peek(readStates))?.some(({ name }) => name === config.name)
-        ? operation.withUnit(config.name, (unit) => eraseStored(job, unit, given, yes), { discard: !yes })
-        : {};
-    Object.assign(rows, await retrying(stored, operation.signal).catch((error) => job.fail(error)));
-    operation.emit({ type: "end", table: config.name });
-    results.push({ table: config.name, mode: config.mode, erased: yes, rows, error: job.result.error });
-  }
-  return { ok: results.every(({ error }) => !error), tables: results };
+  if (given.length === 0 && !release) throw new KakehiError("config", "say which rows to erase, with --key.");
+  if (release && historyOnly) throw new KakehiError("config", "give --release or --history-only, not both.");
+  const erased = yes && !release;
+  const tables = await removeFromTables<Omit<EraseResult, keyof TableOutcome>>(
+    operation,
+    table,
+    erased,
+    () => ({ erased, rows: { table: 0, archive: 0, slots: 0, spool: 0 }, released: release ? 0 : undefined }),
+    async (job, holdings, result) => {
+      const match = given.length > 0 ? await matchFor(job, holdings, given) : undefined;
+      if (given.length > 0 && !match) {
+        const problem = "the table has not been loaded, and its source cannot be read, so its columns are not known.";
+        throw new KakehiError("source", `${problem} Run \`kakehi check\` for the cause.`);
+      }
+      if (release) result.released = await releaseHolds(job, match, yes || match !== undefined);
+      else if (match) result.rows = await eraseTable(job, holdings, { match, really: yes, historyOnly });
+    },
+  );
+  return { ok: tables.every(({ error }) => !error), tables };
 }

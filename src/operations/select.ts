@@ -59,6 +59,22 @@ function picks(table: TableConfig, pattern: string): boolean {
   return pattern.startsWith("tag:") ? (table.tags ?? []).includes(pattern.slice(4)) : matchesGlob(table.name, pattern);
 }
 
+/** The entry that wins a table must not let out a column which a glob of the same table keeps in. */
+function withExclusionsOf(entries: readonly TableConfig[], table: TableConfig): TableConfig {
+  const names = [table.name, ...(table.from && !table.files ? [table.from.replaceAll(/["`]|^[^.]*\./g, "")] : [])];
+  const globs = entries.filter(
+    ({ name, source }) =>
+      isGlob(name) && name !== table.entry && source === table.source && names.some((own) => matchesEntry(own, name)),
+  );
+  const more = globs.flatMap(({ exclude_columns = [] }) => exclude_columns);
+  const own = table.exclude_columns ?? [];
+  return {
+    ...table,
+    exclude_columns: [...own, ...new Set(more.filter((pattern) => !own.includes(pattern)))],
+    include_columns: table.include_columns ?? globs.find((glob) => glob.include_columns)?.include_columns,
+  };
+}
+
 /** The config's tables with its globs expanded, then narrowed by `selection`. `more` adds tables that it lacks. */
 export async function selectTables(
   operation: Operation,
@@ -92,7 +108,8 @@ export async function selectTables(
       );
     }
   }
-  const tables = [...all.values(), ...more.filter(({ name, mode }) => all.get(name)?.mode !== mode)];
+  const own = [...all.values()].map((table) => withExclusionsOf(entries, table));
+  const tables = [...own, ...more.filter(({ name, mode }) => all.get(name)?.mode !== mode)];
 
   const { select = [], exclude = [] } = selection;
   for (const pattern of unexpanded.length === 0 && !selection.lenient ? [...select, ...exclude] : []) {

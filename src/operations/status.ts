@@ -1,14 +1,17 @@
 import type { SnapshotConfig, TableConfig } from "../config/tables.ts";
 import type { Report, TableOutcome } from "../events.ts";
+import { isAhead } from "../model/clock.ts";
 import { durationMs } from "../model/durations.ts";
 import { allowedAgeMs } from "../model/freshness.ts";
 import { isGlob } from "../model/globs.ts";
+import { shrinkages } from "../model/retention.ts";
 import { dueSlot, missedSlots, newestOpenedSlot } from "../model/slots.ts";
-import type { SpoolListing } from "../spool/spool.ts";
+import type { SpooledCapture, SpoolListing } from "../spool/spool.ts";
 import { type LedgerEntry, readLedgers } from "../state/ledger.ts";
 import { type RecordedRun, readRuns } from "../state/runs.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import type { Operation } from "../sync/operation.ts";
+import { isForeign } from "../sync/snapshot/ownership.ts";
 import { type Choice, expandFromNames, type Selection, selectTables, spooledTables } from "./select.ts";
 
 export interface SlotStatus {
@@ -18,12 +21,18 @@ export interface SlotStatus {
   rows: number | null;
   /** Where a replica was read: how far it stood behind its primary. */
   lag_seconds?: number;
+  /** It has under half the rows of the slot captured before it. */
+  shrunk?: true;
+  /** It is later than the clock, so `__latest` and `retention` pass it over. */
+  future?: true;
 }
 
 export interface TableStatus extends TableOutcome {
   rows: number | null;
   synced_at: string | null;
   reconciled_at: string | null;
+  /** For a table of files: when a new or changed one was last read. */
+  arrived_at?: string;
   stale: boolean;
   last_run: RecordedRun | null;
   /** For a snapshot table: its period, and every slot since the first. */
@@ -43,13 +52,11 @@ export interface Known {
 function slotsOf(
   config: SnapshotConfig,
   ledger: LedgerEntry[] | undefined,
-  spool: SpoolListing,
+  captures: readonly SpooledCapture[],
   knownAt: Date | undefined,
 ): SlotStatus[] {
   const slots = new Map<string, SlotStatus>();
-  for (const { manifest } of spool.captures
-    .filter((capture) => capture.manifest.table.name === config.name)
-    .reverse()) {
+  for (const { manifest } of captures.toReversed()) {
     const { slot, capturedAt, lagSeconds, parts } = manifest;
     const rows = parts.reduce((sum, part) => sum + part.rows, 0);
     slots.set(slot, { slot, state: "spooled", captured_at: capturedAt, rows, lag_seconds: lagSeconds });
@@ -57,6 +64,11 @@ function slotsOf(
   for (const { slot, state, capturedAt, rows, lagSeconds } of ledger ?? []) {
     slots.set(slot, { slot, state, captured_at: capturedAt.toISOString(), rows, lag_seconds: lagSeconds });
   }
+  for (const { after } of shrinkages(ledger ?? [])) (slots.get(after.slot) as SlotStatus).shrunk = true;
+  const opened = knownAt && newestOpenedSlot(knownAt, config.calendar);
+  for (const status of slots.values())
+    if (opened && status.slot > opened && isAhead(new Date(status.captured_at as string), knownAt))
+      status.future = true;
   for (const slot of knownAt && !config.unlisted ? missedSlots([...slots.keys()], knownAt, config.calendar) : []) {
     slots.set(slot, { slot, state: "missed", captured_at: null, rows: null });
   }
@@ -72,13 +84,16 @@ function isStale(
 ): boolean {
   if (!state?.syncedAt) return true;
   if (config.fresh_within || config.mode !== "snapshot") {
-    return (
-      +now - +state.syncedAt >
-      (config.fresh_within ? durationMs(config.fresh_within) : allowedAgeMs(config, state.syncedAt, timezone))
-    );
+    // A time that lies ahead says nothing of the table's age.
+    if (isAhead(state.syncedAt, now)) return true;
+    if (!config.fresh_within) return +now - +state.syncedAt > allowedAgeMs(config, state.syncedAt, timezone);
+    // Looking for files is no sync, so a feed that has stopped goes stale.
+    const since = Math.min(+state.syncedAt, state.files ? Date.parse(state.files.arrivedAt) : Infinity);
+    return +now - since > durationMs(config.fresh_within);
   }
   // A slot whose window is still open is not late yet.
-  const newest = slots.findLast(({ slot }) => slot <= newestOpenedSlot(now, config.calendar));
+  const opened = newestOpenedSlot(now, config.calendar);
+  const newest = slots.findLast(({ slot }) => slot <= opened);
   return newest?.state === "missed" || (newest?.state === "spooled" && newest.slot !== dueSlot(now, config.calendar));
 }
 
@@ -88,7 +103,7 @@ export async function readKnown(operation: Operation, runs: number): Promise<Kno
   const stored = await operation.peek(async (store) => ({
     states: await readStates(store),
     ledgers: await readLedgers(store),
-    runs: await readRuns(store, runs),
+    runs: await readRuns(store, runs, at),
   }));
   return { at, states: [], ledgers: new Map(), runs: new Map(), ...stored };
 }
@@ -114,13 +129,17 @@ export async function statusOf(
       config.mode === "snapshot"
         ? { ...config, calendar: { ...config.calendar, every: state?.every ?? config.calendar.every } }
         : undefined;
-    const snapshots = snapshot ? slotsOf(snapshot, known?.ledgers.get(config.name), spool, known?.at) : [];
+    const captures = spool.captures.filter(
+      (capture) => capture.manifest.table.name === config.name && !isForeign(operation.config, config, state, capture),
+    );
+    const snapshots = snapshot ? slotsOf(snapshot, known?.ledgers.get(config.name), captures, known?.at) : [];
     return {
       table: config.name,
       mode: config.mode,
       rows: state?.syncedAt ? state.rows : null,
       synced_at: state?.syncedAt?.toISOString() ?? null,
       reconciled_at: (state?.syncedAt && state.reconciledAt?.toISOString()) ?? null,
+      arrived_at: state?.files?.arrivedAt,
       stale: isStale(snapshot ?? config, state, snapshots, now, operation.config.timezone),
       last_run: known?.runs.get(config.name)?.at(-1) ?? null,
       every: snapshot?.calendar.every,

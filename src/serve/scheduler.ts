@@ -2,6 +2,7 @@ import pLimit from "p-limit";
 import type { Config } from "../config/load.ts";
 import type { TableConfig } from "../config/tables.ts";
 import type { KakehiEvent, RunResult } from "../events.ts";
+import { isAhead } from "../model/clock.ts";
 import { matchesEntry } from "../model/globs.ts";
 import { dueSlot, type Slot } from "../model/slots.ts";
 import { type CompactResult, compact } from "../operations/compact.ts";
@@ -74,7 +75,7 @@ export class Scheduler {
     for (const entry of this.entries.filter(({ config }) => config.mode !== "snapshot")) {
       const own = statuses.filter(({ table }) => matchesEntry(table, entry.config.name));
       const synced = Math.min(
-        ...own.map(({ synced_at }) => Date.parse(synced_at ?? "") || 0),
+        ...own.map(({ synced_at }) => (synced_at && !isAhead(new Date(synced_at), now) ? Date.parse(synced_at) : 0)),
         own.length > 0 ? +now : 0,
       );
       entry.dueMs = this.next(entry, new Date(synced));

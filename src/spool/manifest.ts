@@ -1,11 +1,27 @@
 import { createHash } from "node:crypto";
 import type { SnapshotConfig } from "../config/tables.ts";
+import type { Sighting } from "../engines/identity.ts";
+import type { Fingerprint, SourceFile, SourceTable } from "../engines/source.ts";
+import type { FileTraits } from "../formats/tabular/traits.ts";
+import type { Collation } from "../model/collation.ts";
 import type { Slot } from "../model/slots.ts";
 import type { Column } from "../model/types.ts";
 
-const SPOOL_FORMAT = 1;
+const SPOOL_FORMAT = 2;
 
-/** When a table was read, and for which slot. */
+/** The files that a table was read from. */
+export interface FilesSeen {
+  /** A hash of their names and versions. */
+  version: string;
+  /** When that last changed, in ISO 8601. */
+  arrivedAt: string;
+  traits?: FileTraits;
+}
+
+/** A dated file, as it was when its slot was captured. */
+export type CapturedFile = Pick<SourceFile, "path" | "version"> & Fingerprint;
+
+/** When and where a table was read, and for which slot. */
 export interface CaptureFacts {
   slot: Slot;
   /** ISO 8601. */
@@ -14,6 +30,11 @@ export interface CaptureFacts {
   backfill: boolean;
   /** It replaces an earlier capture of the slot. */
   retake: boolean;
+  origin?: Sighting;
+  /** Whether the source's own clock agreed with `capturedAt`. Absent where it has none. */
+  clockAgrees?: boolean;
+  files?: FilesSeen;
+  datedFiles?: CapturedFile[];
 }
 
 export interface CapturedColumn extends Column {
@@ -21,6 +42,7 @@ export interface CapturedColumn extends Column {
   raw?: true;
   /** Its type is a guess from its values. */
   inferred?: true;
+  collation?: Collation;
 }
 
 /** All that it takes to load a capture, whatever has become of the source and the config since. */
@@ -33,6 +55,8 @@ export interface Manifest extends CaptureFacts {
   table: SnapshotConfig;
   /** Under their names in the source. */
   columns: CapturedColumn[];
+  /** The names of all the source's columns, also of those that were kept back. */
+  headers?: SourceTable["headers"];
   looseNames?: boolean;
   primaryKey: string[];
   uniqueKeys: string[][];

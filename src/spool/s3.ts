@@ -51,10 +51,9 @@ export class S3Store implements SpoolStore {
 
   async sweep(): Promise<void> {
     const { objects: markers, folders } = await this.bucket.list("", true);
+    const complete = new Set(markers.map(({ key }) => key));
     // The prefix may hold other things than captures.
-    for (const id of folders.filter(
-      (name) => /@\d+-[\da-f]{8}$/.test(name) && !markers.some(({ key }) => key === name + MARKER),
-    )) {
+    for (const id of folders.filter((name) => /@\d+-[\da-f]{8}$/.test(name) && !complete.has(name + MARKER))) {
       const { objects } = await this.bucket.list(`${id}/`);
       const old = objects.every(({ changed }) => Date.now() - +changed > ABANDONED_MS);
       // Its writer may have finished it, and ended, since the markers were listed.

@@ -94,6 +94,12 @@ export class Spool {
     }
   }
 
+  /** Replaces a capture. The old one goes only once the new one is whole. */
+  async rewrite(capture: SpooledCapture, manifest: Manifest, parts: Parts): Promise<void> {
+    await this.write(manifest, parts);
+    await this.remove(capture);
+  }
+
   private damaged(id: string, file: string): KakehiError {
     return new KakehiError(
       "spool",
@@ -113,11 +119,15 @@ export class Spool {
   async list(): Promise<SpoolListing> {
     const listing: SpoolListing = { captures: [], unreadable: [] };
     const ids = (): Promise<string[]> => this.attempt("read", () => this.store.ids());
-    for (const id of (await ids()).filter((each) => each.includes("@"))) {
-      const manifest = decodeManifest(await this.attempt("read", () => this.store.get(id, MANIFEST)));
+    const manifests = new Map<string, ReturnType<typeof decodeManifest>>();
+    for (const id of (await ids()).filter((each) => each.includes("@")))
+      manifests.set(id, decodeManifest(await this.attempt("read", () => this.store.get(id, MANIFEST))));
+    // A capture whose manifest has gone may have been loaded and removed meanwhile.
+    const present = new Set([...manifests.values()].every((each) => each && "slot" in each) ? [] : await ids());
+    for (const [id, manifest] of manifests) {
       if (manifest && "slot" in manifest) {
         if (this.owns(manifest)) listing.captures.push({ id, manifest });
-      } else if ((await ids()).includes(id)) {
+      } else if (present.has(id)) {
         const newer = `the spooled capture ${this.store.locate(id)} has format ${manifest?.newerFormat}, from a newer kakehi.`;
         listing.unreadable.push({
           belongsTo: (table) => id.startsWith(idPrefix(this.schema, table)),

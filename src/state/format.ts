@@ -2,7 +2,9 @@ import type { Schemas } from "../config/load.ts";
 import { createTableSql, type Warehouse } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import { INT64 } from "../model/types.ts";
+import { DATED_FILES } from "./dated-files.ts";
 import { FILES } from "./files.ts";
+import { HOLDS } from "./holds.ts";
 import { HOOKS } from "./hooks.ts";
 import { LEDGER } from "./ledger.ts";
 import { RUNS } from "./runs.ts";
@@ -19,10 +21,9 @@ const MIGRATIONS: ((store: Store) => string[])[] = [
   (store) => [
     createTableSql(store.dialect, formatTable(store), [{ name: "version", type: INT64 }]),
     `INSERT INTO ${store.dialect.relation(formatTable(store))} VALUES (0)`,
-    ...[TABLES, LEDGER, RUNS, FILES, HOOKS].map((table) =>
-      createTableSql(store.dialect, table.relation(store), table.columns),
-    ),
+    ...[TABLES, LEDGER, RUNS, FILES, HOOKS].map((table) => table.createSql(store)),
   ],
+  (store) => [HOLDS, DATED_FILES].map((table) => table.createSql(store)),
 ];
 
 const STATE_FORMAT = MIGRATIONS.length;

@@ -1,6 +1,5 @@
 import { noCounts, type RunResult, type RunStatus } from "../events.ts";
-import { timeText } from "../model/clock.ts";
-import { TEXT } from "../model/types.ts";
+import { CLOCK_SLACK_MS, timeText } from "../model/clock.ts";
 import { StateTable, type Store } from "./store.ts";
 import { TABLES } from "./tables.ts";
 
@@ -32,7 +31,7 @@ export interface RecordedRun {
   error?: string;
 }
 
-const KEEP = { ms: 90 * 86_400_000, runs: 500 };
+const KEPT_RUNS = 500;
 
 export async function recordRuns(store: Store, runs: readonly { startedAt: Date; result: RunResult }[]): Promise<void> {
   const sizes = await store.tx.query(
@@ -49,15 +48,17 @@ export async function recordRuns(store: Store, runs: readonly { startedAt: Date;
   );
 }
 
-/** What follows FROM for the runs, each with its `age`: 1 for its table's newest. */
-const agedSql = (store: Store): string =>
-  `(SELECT r.*, row_number() OVER (PARTITION BY table_name ORDER BY started_at DESC) AS age
+/** What follows FROM for the runs, each with its `age`: 1 for its table's newest. `first` is what to sort by before that. */
+const agedSql = (store: Store, first = ""): string =>
+  `(SELECT r.*, row_number() OVER (PARTITION BY table_name ORDER BY ${first}started_at DESC) AS age
     FROM ${RUNS.sql(store)} AS r${RUNS.where(store, {})}) AS runs`;
 
-/** By table, its newest `count` runs, oldest first. */
-export async function readRuns(store: Store, count: number): Promise<Map<string, RecordedRun[]>> {
+/** By table, its newest `count` runs, oldest first. A run under a clock that was ahead counts as the oldest. */
+export async function readRuns(store: Store, count: number, now: Date): Promise<Map<string, RecordedRun[]>> {
+  const type = { kind: "timestamptz" } as const;
+  const ahead = `CASE WHEN started_at > ${store.dialect.literal(timeText(+now + CLOCK_SLACK_MS, type), type)} THEN 1 ELSE 0 END, `;
   const runs = new Map<string, RecordedRun[]>();
-  for (const row of await RUNS.read(store, `${agedSql(store)} WHERE age <= ${count} ORDER BY age DESC`)) {
+  for (const row of await RUNS.read(store, `${agedSql(store, ahead)} WHERE age <= ${count} ORDER BY age DESC`)) {
     const { inserted, updated, deleted, cursor_missed, seconds = 0, row_count, error } = { ...noCounts(), ...row };
     const [started_at, status] = [(row.started_at as Date).toISOString(), row.status as RunStatus];
     const own = runs.get(row.table_name as string) ?? [];
@@ -77,20 +78,14 @@ export async function readRuns(store: Store, count: number): Promise<Map<string,
   return runs;
 }
 
-export async function forgetOldRuns(store: Store, now: Date): Promise<void> {
-  const type = { kind: "timestamptz" } as const;
-  await RUNS.delete(store, {}, `started_at < ${store.dialect.literal(timeText(+now - KEEP.ms, type), type)}`);
-  const oldest = `SELECT table_name AS name, started_at AS oldest FROM ${agedSql(store)} WHERE age = ${KEEP.runs}`;
+/** It goes by count and not by age, so that a wrong clock cannot empty the record. */
+export async function forgetOldRuns(store: Store): Promise<void> {
+  const oldest = `SELECT table_name AS name, started_at AS oldest FROM ${agedSql(store)} WHERE age = ${KEPT_RUNS}`;
   const same = "k.name = runs.table_name AND runs.started_at < k.oldest";
   await store.tx.execute(`DELETE FROM ${RUNS.sql(store)} USING (${oldest}) AS k${RUNS.where(store, {}, same)}`);
 }
 
-/** Blanks the recorded errors of a table that hold `text`. */
-export async function forgetErrors(store: Store, table: string, text: string): Promise<void> {
-  await RUNS.update(
-    store,
-    { table_name: table },
-    { error: "(erased)" },
-    `strpos(error, ${store.dialect.literal(text, TEXT)}) > 0`,
-  );
+/** Blanks a table's recorded errors. Any of them may quote a row. */
+export async function forgetErrors(store: Store, table: string): Promise<void> {
+  await RUNS.update(store, { table_name: table }, { error: "(erased)" }, "error IS NOT NULL");
 }

@@ -1,6 +1,6 @@
 import type { Schemas } from "../config/load.ts";
 import { whereClause } from "../engines/dialect.ts";
-import type { Transaction, WarehouseDialect } from "../engines/warehouse.ts";
+import { createTableSql, type Transaction, type WarehouseDialect } from "../engines/warehouse.ts";
 import { timeMs, timeText } from "../model/clock.ts";
 import type { Relation } from "../model/names.ts";
 import { type Column, TEXT } from "../model/types.ts";
@@ -60,6 +60,10 @@ export class StateTable<F extends Fields> {
 
   sql(store: Store): string {
     return store.dialect.relation(this.relation(store));
+  }
+
+  createSql(store: Store): string {
+    return createTableSql(store.dialect, this.relation(store), this.columns);
   }
 
   /** Each given field and its value, as SQL. */

@@ -1,10 +1,17 @@
 import type { Mode } from "../config/tables.ts";
+import type { SourceIdentity } from "../engines/identity.ts";
 import type { Position } from "../engines/position.ts";
-import type { Period } from "../model/slots.ts";
+import type { Collation } from "../model/collation.ts";
+import type { Exclusions } from "../model/exclusions.ts";
+import type { Period, Slot } from "../model/slots.ts";
 import type { Column, ColumnType } from "../model/types.ts";
+import type { FilesSeen } from "../spool/manifest.ts";
 import { type StateRow, StateTable, type Store } from "./store.ts";
 
 export interface StoredColumn extends Column {
+  /** Its name in the source, where that is another. */
+  from?: string;
+  collation?: Collation;
   /** The types that it had before, oldest first. */
   earlier?: ColumnType[];
   /** It is no longer read from the source. */
@@ -17,6 +24,11 @@ export interface StoredColumn extends Column {
 export type CursorValues = Record<string, string | null>;
 
 interface Details {
+  source?: SourceIdentity;
+  exclusions?: Exclusions;
+  /** Rows have been erased from it, so it may have holds. */
+  erased?: true;
+  files?: FilesSeen;
   /** A hash of the options that decide which rows the table holds and how they are matched. */
   signature?: string;
   /** The columns that identify a row, where there are any. */
@@ -33,6 +45,14 @@ interface Details {
   retention?: unknown;
   layout?: "series" | "delta";
   every?: Period;
+  /** The slots from this one on were later than the last run's clock. */
+  futureFrom?: Slot;
+  /** The newest slot that was captured while the source's own clock agreed with kakehi's. */
+  confirmedThrough?: Slot;
+  /** Up to this slot, `compact --allow-shrink` has accepted that the table shrank. */
+  shrunkThrough?: Slot;
+  /** A hash of the SELECT behind `__latest`. */
+  latestView?: string;
   /** A first load by key range is under way, and has come as far as `after`, or to the end. */
   loading?: { after?: string; complete?: boolean; run: string };
 }

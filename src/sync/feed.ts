@@ -3,6 +3,8 @@ import type { MappedColumn, Reader, Scan, SourceDialect, SourceTable } from "../
 import { decodeRows } from "../formats/decode.ts";
 import type { TextRow } from "../formats/misfit.ts";
 import type { ParquetRows, Parts } from "../formats/part.ts";
+import type { Hold } from "../state/holds.ts";
+import { HoldFilter } from "./erase/holds.ts";
 
 /** A source table at one point in time, and the dialect to ask it things in. */
 export interface Opened {
@@ -23,12 +25,23 @@ export class Feed {
   readonly table: SourceTable;
   readonly dialect: SourceDialect;
   readonly columns: readonly MappedColumn[];
-  readonly received = { read: 0, bytes: 0, zero_dates: 0 };
+  readonly received = { read: 0, bytes: 0, zero_dates: 0, suppressed: 0 };
+  /** Set where rows have been erased from the table. */
+  readonly erased: HoldFilter | undefined;
+  /** Every row that the warehouse lacks has been read, by a full scan or by a comparison. */
+  complete = false;
   private readonly reader: Opened["reader"];
   private readonly filters: Scan["filters"];
   private readonly progress: Progress;
 
-  constructor(opened: Opened, columns: readonly MappedColumn[], filters: Scan["filters"], progress: Progress) {
+  constructor(
+    opened: Opened,
+    columns: readonly MappedColumn[],
+    filters: Scan["filters"],
+    progress: Progress,
+    erased: HoldFilter | undefined,
+  ) {
+    this.erased = erased;
     this.table = opened.table;
     this.dialect = opened.dialect;
     this.reader = opened.reader;
@@ -60,6 +73,7 @@ export class Feed {
   /** The rows that match `filter`, or all. */
   rows(filter?: string): Rows {
     const asParquet = (): ParquetRows[] | undefined => {
+      if (this.erased) return undefined;
       const files = this.reader.asParquet?.({ table: this.table, columns: this.columns, filters: [] });
       for (const { rows, path } of files ?? []) {
         this.received.read += rows;
@@ -72,11 +86,31 @@ export class Feed {
 
   private async *parts(filter?: string): Parts {
     const bulk = filter === undefined;
+    let suppressed = 0;
     for await (const part of this.summary(this.columns, filter, { bulk })) {
       this.received.read += part.rows;
       this.received.zero_dates += part.zeroDates ?? 0;
       this.progress(this.received.read, this.received.bytes, bulk ? this.table.estimatedRows : undefined);
-      yield part;
+      const kept = this.erased?.apply(part) ?? part;
+      suppressed += part.rows - kept.rows;
+      if (kept === part || kept.rows > 0) yield kept;
     }
+    // A comparison meets the rows again that the cursor has shown.
+    this.received.suppressed = Math.max(this.received.suppressed, suppressed);
+    this.complete ||= bulk;
+  }
+
+  /** The holds whose rows the source has been seen to be without. */
+  async spentHolds(): Promise<Hold[]> {
+    const { erased, table } = this;
+    const unmet = erased && this.complete ? erased.holds.filter((hold) => !erased.met.has(hold)) : [];
+    if (!erased || unmet.length === 0 || this.filters.every((filter) => !filter)) return unmet;
+    // Rows that a filter hides are still in the source, and would come back once it has changed.
+    const hidden = new HoldFilter(unmet, erased.needed);
+    for await (const part of this.reader.read({ table, columns: erased.needed, filters: [], bulk: true })) {
+      this.received.bytes += part.data.length;
+      hidden.apply(part);
+    }
+    return unmet.filter((hold) => !hidden.met.has(hold));
   }
 }

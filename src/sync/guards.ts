@@ -2,8 +2,9 @@ import type { TableConfig } from "../config/tables.ts";
 import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import { describeValues, Misfit } from "../formats/misfit.ts";
-import { type Column, castsExactly } from "../model/types.ts";
+import { type Column, castsExactly, formatType } from "../model/types.ts";
 import type { TableState } from "../state/tables.ts";
+import type { Feed } from "./feed.ts";
 import type { Shape } from "./shape.ts";
 import type { Unit } from "./unit.ts";
 
@@ -13,10 +14,11 @@ const FEW_ROWS = 100;
 export function guardShrink(before: number, removed: number, after: number, maxShrink: number): void {
   const tooMany = before < FEW_ROWS ? after === 0 && maxShrink < 1 : removed > before * maxShrink;
   if (removed <= 0 || !tooMany) return;
+  const rekeyed = after >= before ? " The source has as many rows under other keys, so its key may have changed." : "";
   throw new KakehiError(
     "refused",
     `this load would remove ${removed} of the table's ${before} rows, more than max_shrink (${+(maxShrink * 100).toFixed(4)}%) ` +
-      "allows, so the table is unchanged. If the source is right, run with --allow-shrink.",
+      `allows, so the table is unchanged.${rekeyed} If the source is right, run with --allow-shrink.`,
   );
 }
 
@@ -92,16 +94,31 @@ export async function guardKeys(
   throw new KakehiError("data", `${table.label} ${problem}. ${fix}`);
 }
 
+/** An erased row cannot be held back before it has been read, so the failure to read one must not quote it. */
+function concealErased(error: unknown, { erased }: Feed): unknown {
+  if (!(error instanceof Misfit && erased)) return error;
+  if (erased.needed.every(({ name }) => name in error.row) && !erased.matchesText(error.row)) return error;
+  // Whoever widens the column for the value still needs the error itself.
+  error.message =
+    `column "${error.column.name}" has a value that does not fit ${formatType(error.column.type)}, in a row that ` +
+    `may have been erased. Delete that row in the source, or set a type that holds it under \`columns\`.`;
+  return error;
+}
+
 /** Runs a load, and has a value that does not fit name its row by the table's key. */
-export async function namingRows<T>({ key, columns }: Shape, load: () => Promise<T>): Promise<T> {
+export async function namingRows<T>({ key, columns }: Shape, feed: Feed, load: () => Promise<T>): Promise<T> {
   try {
     return await load();
   } catch (error) {
     if (!(error instanceof Misfit)) throw error;
     const { name } = error.column;
-    throw error.explain(
-      key.map((column) => column.name),
-      columns.find((column) => column.name === name)?.from.name ?? name,
+    const inSource = columns.find((column) => column.name === name)?.from.name ?? name;
+    throw concealErased(
+      error.explain(
+        key.map((column) => column.name),
+        inSource,
+      ),
+      feed,
     );
   }
 }

@@ -2,6 +2,10 @@ import type { TableConfig } from "../config/tables.ts";
 import type { MappedColumn, Scan } from "../engines/source.ts";
 import { hasCode, KakehiError } from "../errors.ts";
 import { noCounts, type RunResult, type RunStatus } from "../events.ts";
+import type { Hold } from "../state/holds.ts";
+import type { TableState } from "../state/tables.ts";
+import { HoldFilter } from "./erase/holds.ts";
+import { heldColumnsError, leftoverColumns } from "./exclusions.ts";
 import { Feed, type Opened, type Progress } from "./feed.ts";
 import { Fitting } from "./fitting.ts";
 import type { Operation } from "./operation.ts";
@@ -12,7 +16,7 @@ export interface SyncOptions {
   fullRefresh?: boolean;
   /** Go ahead with a load or a retention change that removes more than it normally may. */
   allowShrink?: boolean;
-  /** Take over tables and dated tables that the warehouse already has. */
+  /** Take over tables and dated tables that the warehouse already has, also those that another source has filled. */
   adopt?: boolean;
   /** Capture a slot again, in place of the capture that it has. */
   retake?: boolean;
@@ -28,6 +32,8 @@ export class Job<C extends TableConfig = TableConfig> {
   readonly result: RunResult;
   readonly startedAt: Date;
   readonly fitting = new Fitting();
+  /** The columns of the table, as far as the work has come to know them. `end` reports those that are kept back. */
+  columns: Pick<TableState, "columns" | "archive" | "exclusions"> | undefined;
   private readonly startMs = performance.now();
 
   constructor(operation: Operation, config: C, options: SyncOptions) {
@@ -62,8 +68,17 @@ export class Job<C extends TableConfig = TableConfig> {
     if (steps?.every((step) => step.reason !== reason)) steps.push({ action, reason });
   }
 
-  feed(opened: Opened, columns: readonly MappedColumn[], filters: Scan["filters"]): Feed {
-    return new Feed(this.script?.rehearse(opened) ?? opened, columns, filters, this.progress);
+  /** `stored` are the columns as `holds` know them, where that is not as they are read. */
+  feed(
+    opened: Opened,
+    columns: readonly MappedColumn[],
+    filters: Scan["filters"],
+    holds: readonly Hold[],
+    stored = columns,
+  ): Feed {
+    const { script } = this;
+    const erased = holds.length > 0 ? new HoldFilter(holds, stored) : undefined;
+    return new Feed(script?.rehearse(opened) ?? opened, columns, filters, this.progress, script ? undefined : erased);
   }
 
   notify(...messages: string[]): void {
@@ -94,7 +109,12 @@ export class Job<C extends TableConfig = TableConfig> {
   }
 
   end(): void {
-    const { zero_dates } = this.result;
+    const { config, columns } = this;
+    const { zero_dates, suppressed } = this.result;
+    const held = heldColumnsError(config, columns?.exclusions);
+    if (held) this.fail(held);
+    if (columns) this.notify(...leftoverColumns(config, columns));
+    if (suppressed > 0) this.notify(`${suppressed} erased rows are still in the source, and were held back.`);
     if (zero_dates > 0) this.notify(`${zero_dates} all-zero dates were read as NULL.`);
     this.result.seconds = this.seconds;
     this.operation.emit({ type: "end", table: this.config.name, result: this.result });

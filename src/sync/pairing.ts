@@ -1,14 +1,19 @@
 import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
+import type { SourceIdentity } from "../engines/identity.ts";
 import type { FileAccess, Reader, SourceTable } from "../engines/source.ts";
 import type { TransactionOptions } from "../engines/warehouse.ts";
 import { addCounts, type Counts } from "../events.ts";
+import { isAhead } from "../model/clock.ts";
 import type { Relation } from "../model/names.ts";
+import { deleteHold, type Hold, readHolds } from "../state/holds.ts";
 import { markHookDue } from "../state/hooks.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import { adoptTable } from "./adopt.ts";
 import type { Feed } from "./feed.ts";
+import { filesAfter, filesOf } from "./files-seen.ts";
 import { guardMode, namingRows } from "./guards.ts";
 import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetention } from "./horizon.ts";
+import { guardSource, sightingOf, whyNotItsSource } from "./identity.ts";
 import type { Job } from "./job.ts";
 import { placementOf } from "./placement.ts";
 import { guardReplica } from "./replica.ts";
@@ -33,6 +38,10 @@ export interface Pairing<C extends MirrorConfig = MirrorConfig> {
   /** A filter for the warehouse's rows that `retention` still keeps. */
   retained: string | undefined;
   now: Date;
+  identity: SourceIdentity;
+  /** Why the whole table must be compared, whatever the state says. */
+  distrust: string | undefined;
+  holds: Hold[];
 }
 
 /** Where a first load by key range gathers its rows. Not every warehouse can move a table between schemas. */
@@ -65,11 +74,26 @@ export interface PairingOptions extends TransactionOptions {
   choose?: Chooser;
 }
 
-/** Looks at both sides, and plans the table's shape. The caller closes the reader. */
+/** Why the cursor and the record of files cannot be trusted, so that the whole table must be compared. */
+function whyDistrusted(
+  config: MirrorConfig,
+  state: TableState | undefined,
+  moved: boolean,
+  now: Date,
+): string | undefined {
+  if (moved) return "it is being adopted for another source";
+  // Under a clock that was ahead, `retention` has passed over rows that it should have kept.
+  const early = config.mode === "incremental" && config.retention && isAhead(state?.syncedAt, now);
+  return early ? "it was last synced at a time later than this run's clock" : undefined;
+}
+
+/** Looks at both sides, and plans the table's shape. `described` is undefined for files, which depend on the state. */
 async function pair<C extends MirrorConfig>(
   job: Job<C>,
   unit: Unit,
   endpoint: Endpoint,
+  reader: Reader,
+  described: SourceTable | undefined,
   choose: Chooser | undefined,
 ): Promise<Pairing<C> | undefined> {
   const { operation, config, fitting, options } = job;
@@ -78,22 +102,39 @@ async function pair<C extends MirrorConfig>(
   if (known) guardMode(known, config, options.fullRefresh);
   const target = known?.loading ? loadingTable(unit) : unit.object("original");
   let state = await confirmed(unit, target, known);
-  const table = await (choose ? choose(unit, source.files as FileAccess, state) : endpoint.describe(config));
+  job.columns = state;
+  const now = operation.now();
+  const sighting = sightingOf(config, endpoint, reader, described);
+  const moved = whyNotItsSource(state, sighting) !== undefined;
+  const distrust = whyDistrusted(config, state, moved, now);
+  // A replica that is new and behind may yet catch up, or give way to the next URL.
+  if (!options.fullRefresh && (!moved || (reader.replica && !options.adopt))) guardReplica(reader, state?.position);
+  const identity = guardSource(state, sighting, options.adopt);
+  if (state) state = { ...state, source: identity, ...(distrust ? { signature: undefined, mark: undefined } : {}) };
+  // With no arrival on record, the wait for the next file counts from now.
+  if (state && config.files) state.files ??= { version: "", arrivedAt: now.toISOString() };
+
+  const table =
+    described ??
+    (await (choose
+      ? choose(unit, source.files as FileAccess, state)
+      : endpoint.describe(config, state?.files?.traits)));
   if (!table) return undefined;
   if (!state && options.adopt) state = await adoptTable(job, unit, table);
   const rewriting = config.mode === "replace" || options.fullRefresh === true;
-  const shape = planShape({ config, table, stored: state?.columns, dialect, fitting, rewriting });
+  const { columns: stored, exclusions } = state ?? {};
+  const shape = planShape({ config, table, stored, exclusions, dialect, fitting, rewriting });
   unit.placement = placementOf(config, shape, table);
-  const now = operation.now();
   const dated = retentionColumn(config, shape.columns, table);
   const horizon = dated ? horizonOf(operation.config, config, dated, now) : "";
   const filters = config.files
     ? []
     : [config.where, dated && withinRetention(sourceOperand(source.dialect, dated), horizon)];
   const retained = dated && withinRetention(storedOperand(dialect, dated), horizon);
-  const reader = await source.open([table]);
-  const feed = job.feed({ table, reader, dialect: source.dialect }, shape.columns, filters);
-  return { job, unit, target, state, archive: known?.archive, shape, reader, feed, retained, now };
+  const holds = !known || known.erased ? await readHolds(unit, config.name) : [];
+  const feed = job.feed({ table, reader, dialect: source.dialect }, shape.columns, filters, holds);
+  const archive = known?.archive;
+  return { job, unit, target, state, archive, shape, reader, feed, retained, now, identity, distrust, holds };
 }
 
 /**
@@ -109,29 +150,39 @@ export async function withPairing<C extends MirrorConfig, T extends Outcome>(
   // The warehouse opens while the source is being described. Its failure is thrown where it is next awaited.
   operation.ready().catch(() => {});
   const done = await operation.sources.attempt(config.source, async (endpoint) => {
-    if (!choose) await endpoint.describe(config);
+    const described = config.files ? undefined : await endpoint.describe(config);
     const attempt = async (unit: Unit) => {
-      const pairing = await pair(job, unit, endpoint, choose);
-      if (!pairing) return undefined;
+      const reader = await endpoint.source.open(described ? [described] : []);
       try {
-        if (!job.options.fullRefresh) guardReplica(pairing.reader, pairing.state?.position);
-        const outcome = await namingRows(pairing.shape, () => work(pairing));
+        const pairing = await pair(job, unit, endpoint, reader, described, choose);
+        if (!pairing) return undefined;
+        const outcome = await namingRows(pairing.shape, pairing.feed, async () => {
+          const outcome = await work(pairing);
+          // A file can always be sent again.
+          const spent = config.files || options.discard ? [] : await pairing.feed.spentHolds();
+          for (const hold of spent) await deleteHold(unit, config.name, hold);
+          return outcome;
+        });
         if (outcome.changed && config.after) await markHookDue(unit, config.name, pairing.now);
         return { outcome, pairing };
       } finally {
-        await pairing.reader.close();
+        await reader.close();
       }
     };
     return fitting.until(() => operation.withUnit(config.name, attempt, options));
   });
   addCounts(job.result, { ...done?.outcome, ...done?.pairing.feed.received });
   if (done?.outcome.changed) job.changed();
-  job.notify(...(done?.pairing.shape.notices ?? []));
-  return done?.outcome;
+  if (!done) return undefined;
+  const { shape, archive } = done.pairing;
+  job.notify(...shape.notices);
+  job.columns = { columns: shape.stored, exclusions: shape.exclusions, archive };
+  return done.outcome;
 }
 
 /** The part of the state that every sync of a replace or incremental table writes alike. */
-export function syncedState({ job, shape, reader, archive, now }: Pairing, rows: number): TableState {
+export function syncedState(pairing: Pairing, rows: number): TableState {
+  const { job, state, shape, reader, feed, archive, now, identity, holds } = pairing;
   const { name, mode } = job.config;
   return {
     name,
@@ -143,5 +194,9 @@ export function syncedState({ job, shape, reader, archive, now }: Pairing, rows:
     reconciledAt: now,
     position: reader.position,
     archive,
+    source: identity,
+    exclusions: shape.exclusions,
+    erased: holds.length > 0 || undefined,
+    files: filesAfter(state?.files, filesOf(feed.table, now)),
   };
 }

@@ -16,7 +16,8 @@ export class Rehearsal {
   readonly draft = new Draft();
   private readonly scripts = new Map<string, Script>();
   private readonly created = new Map<string, { relation: Relation; columns: string[] }>();
-  private hasState: boolean | undefined;
+  /** By state table, whether it exists. The state may be of an older format, or not there at all. */
+  private readonly present = new Map<string, boolean>();
 
   /** The script of the work that is done under a lease. */
   script(lease: string): Script {
@@ -26,12 +27,13 @@ export class Rehearsal {
   }
 
   private pretend(tx: Transaction, { dialect }: Warehouse, { state }: Schemas, script: Script): Transaction {
-    const { created } = this;
+    const { created, present } = this;
     const inState = dialect.relation({ schema: state, name: "" }).slice(0, -1);
     const query: Transaction["query"] = async (sql) => {
-      if (sql.includes(` FROM ${inState}`)) {
-        this.hasState ??= (await tx.columnsOf({ schema: state, name: "format" })) !== undefined;
-        return this.hasState ? tx.query(sql) : [];
+      const name = sql.split(` FROM ${inState}`)[1]?.split('"')[0];
+      if (name) {
+        if (!present.has(name)) present.set(name, (await tx.columnsOf({ schema: state, name })) !== undefined);
+        return present.get(name) ? tx.query(sql) : [];
       }
       script.record("warehouse", sql);
       return sql.startsWith("SELECT count(*) FROM") ? [["0"]] : sql.startsWith("SELECT sum(") ? [NEW_AND_MISSED] : [];

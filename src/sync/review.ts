@@ -3,6 +3,7 @@ import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { castsExactly, formatType, isTextual } from "../model/types.ts";
 import type { TableState } from "../state/tables.ts";
+import { heldColumnsError, leftoverColumns } from "./exclusions.ts";
 import { Fitting } from "./fitting.ts";
 import { guardKeyed, guardMode } from "./guards.ts";
 import { horizonOf, retentionColumn } from "./horizon.ts";
@@ -65,6 +66,7 @@ export function review(
     config: { ...config, key: undefined },
     table,
     stored: state?.columns,
+    exclusions: state?.exclusions,
     dialect,
     fitting: new Fitting(),
   };
@@ -74,6 +76,8 @@ export function review(
     columns: planned?.columns ?? selectColumns(config, table),
     key: key ?? [],
   };
+  const held = heldColumnsError(config, planned?.exclusions);
+  if (held) problems.push(held.message);
   if (key) attempt(() => guardKeyed(config, shape, table));
   const cursor = config.mode === "incremental" ? attempt(() => cursorOf(config, shape, table)) : undefined;
   attempt(() => placementOf(config, shape, table));
@@ -85,6 +89,7 @@ export function review(
     ...(cursor ?? [])
       .filter(({ from }) => !from.indexed)
       .map(({ name }) => `cursor column "${name}" has no index, so each run scans the table. Add one if it is large.`),
+    ...(state ? leftoverColumns(config, state) : []),
     ...tightTypes(shape.columns, dialect),
     ...(table.inconsistent ? [`${table.label} cannot be read at one point in time: ${table.inconsistent}.`] : []),
   ];

@@ -1,5 +1,5 @@
 import type { TableConfig } from "../config/tables.ts";
-import { FILE_COLUMN, type MappedColumn, type SourceColumn, type SourceTable } from "../engines/source.ts";
+import { FILE_COLUMN, type MappedColumn, type SourceTable } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import { isGlob, matchesGlob } from "../model/globs.ts";
 import { findNamed, looseName, suggest } from "../model/names.ts";
@@ -17,33 +17,43 @@ function findColumn<C extends Column>(columns: readonly C[], name: string, { loo
   return findNamed(columns, name, (column) => column.name, looseNames ? looseName : undefined);
 }
 
-function matchesColumn(name: string, pattern: string, { looseNames }: SourceTable): boolean {
+export function matchesColumn(name: string, pattern: string, looseNames: boolean | undefined): boolean {
   return matchesGlob(name, pattern) || (looseNames === true && matchesGlob(looseName(name), looseName(pattern)));
 }
 
+/** What the config says of a source's column, by its name alone. */
+export function columnRules(config: TableConfig, looseNames = config.files) {
+  const matches = (name: string, patterns: readonly string[] = []): boolean =>
+    patterns.some((pattern) => matchesColumn(name, pattern, looseNames));
+  const spelled = [...Object.keys(config.columns ?? {}), ...(config.include_columns ?? [])].filter(
+    (name) => !isGlob(name),
+  );
+  // The name in the warehouse is the one that users see, so an exclusion may give that.
+  const excludes = (name: string): boolean =>
+    [name, storedName(config, name)].some((each) => matches(each, config.exclude_columns));
+  const includes = (name: string): boolean =>
+    !config.include_columns || (config.files && name === FILE_COLUMN.name) || matches(name, config.include_columns);
+  return {
+    excludes,
+    loads: (name: string): boolean => includes(name) && !excludes(name),
+    names: (name: string): boolean => matches(name, spelled),
+  };
+}
+
 /** The columns that the config lets out of the source, under the names and types that it gives them. */
-export function selectColumns(config: TableConfig, table: SourceTable): SelectedColumn[] {
-  const matches = (name: string, patterns: string[] = []): boolean =>
-    patterns.some((pattern) => matchesColumn(name, pattern, table));
-  const included = (column: SourceColumn): boolean =>
-    column === FILE_COLUMN || !config.include_columns || matches(column.name, config.include_columns);
+export function selectColumns(config: TableConfig, table: SourceTable, held: readonly string[] = []): SelectedColumn[] {
+  const rules = columnRules(config, table.looseNames);
   const settings = Object.entries(config.columns ?? {});
   const selected = table.columns
-    .filter((column) => included(column) && !matches(column.name, config.exclude_columns))
+    .filter(({ name }) => rules.loads(name) && !held.includes(name))
     .map((from) => {
       const own = settings.find(([name]) => findColumn(table.columns, name, table) === from)?.[1];
-      const named =
-        own !== undefined ||
-        matches(
-          from.name,
-          config.include_columns?.filter((name) => !isGlob(name)),
-        );
       return {
         name: own?.name ?? from.name,
         type: own?.type ?? from.type,
         from,
         typed: own?.type !== undefined,
-        named,
+        named: rules.names(from.name),
         inferred: from.inferred && !own?.type,
       };
     });
@@ -54,11 +64,16 @@ export function selectColumns(config: TableConfig, table: SourceTable): Selected
   );
 }
 
+/** The names of all the source's columns, in order: one list, or one for each file. */
+export const headersOf = ({ headers, columns }: SourceTable): readonly (readonly string[])[] =>
+  headers ?? [columns.map(({ name }) => name)];
+
 /** A sentence for each column that the table's entry names and the source lacks. */
 export function unknownColumns(config: TableConfig, table: SourceTable): string[] {
-  const names = table.columns.map(({ name }) => name);
+  const names = [...new Set(headersOf(table).flat())];
+  const known = [...names, ...names.map((name) => storedName(config, name))];
   return config.spelled
-    .filter((name) => !names.some((other) => matchesColumn(other, name, table)))
+    .filter((name) => !known.some((other) => matchesColumn(other, name, table.looseNames)))
     .map((name) => `the config names column "${name}", which ${table.label} does not have.${suggest(name, names)}`);
 }
 
@@ -91,4 +106,10 @@ export function keyOf<C extends MappedColumn>(config: TableConfig, columns: read
 /** What the config calls a source's column in the warehouse. */
 export function storedName({ columns = {} }: TableConfig, name: string): string {
   return findNamed(Object.entries(columns), name, ([from]) => from)?.[1].name ?? name;
+}
+
+declare module "../engines/source.ts" {
+  interface SourceTable {
+    headers?: readonly (readonly string[])[];
+  }
 }

@@ -2,11 +2,13 @@ import type { TableConfig } from "../config/tables.ts";
 import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
+import type { Exclusions } from "../model/exclusions.ts";
 import { fitName, looseName } from "../model/names.ts";
 import { type Column, type ColumnType, commonType, formatType, isInteger, sameType, TEXT } from "../model/types.ts";
 import type { StoredColumn } from "../state/tables.ts";
+import { earlierColumns, isLeftOut, screenColumns } from "./exclusions.ts";
 import type { Fitting } from "./fitting.ts";
-import { keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
+import { headersOf, keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
 
 export interface TypeChange extends Column {
   was: ColumnType;
@@ -24,6 +26,7 @@ export interface Shape {
   widened: TypeChange[];
   /** These lose their values, and must be filled again. */
   reset: TypeChange[];
+  exclusions: Exclusions | undefined;
   notices: string[];
 }
 
@@ -43,6 +46,7 @@ export interface ShapeInput {
   table: SourceTable;
   /** Undefined where the table is yet to be made. */
   stored: readonly StoredColumn[] | undefined;
+  exclusions: Exclusions | undefined;
   dialect: WarehouseDialect;
   fitting: Fitting;
   /** Every row is about to be written again, so a column can take any type. */
@@ -69,6 +73,20 @@ function requireDistinctNames(columns: readonly MappedColumn[], { config, dialec
     }
     taken.set(dialect.fold(name), `column "${from.name}"`);
   }
+}
+
+/** The columns that kakehi sets beside a table's own, in its views and while it compares rows. */
+const WORKING_COLUMNS = { replace: 0, incremental: 5, snapshot: 2 };
+
+/** A table that loads once but could never be merged into is refused before that. */
+function requireRoom(count: number, { config, dialect }: ShapeInput): void {
+  const most = (dialect.maxColumns ?? Infinity) - WORKING_COLUMNS[config.mode];
+  if (count <= most) return;
+  throw new KakehiError(
+    "refused",
+    `the table would have ${count} columns, and in mode ${config.mode} this warehouse has room for ${most}. ` +
+      "Leave some out with `exclude_columns`, or split them over two tables with `include_columns`.",
+  );
 }
 
 /** A type that holds the values of both, within the warehouse's limits. */
@@ -107,7 +125,12 @@ export function planShape(input: ShapeInput): Shape {
   const unknown = unknownColumns(config, table);
   // On a first load this is a typing mistake, which in `exclude_columns` would let the column out.
   if (!input.stored && unknown.length > 0) throw new KakehiError("refused", unknown.join(" "));
-  const selected = selectColumns(config, table).map((column) => ({
+  const exclusions = screenColumns(
+    config,
+    headersOf(table),
+    input.stored && earlierColumns({ columns: [...input.stored], exclusions: input.exclusions }),
+  );
+  const selected = selectColumns(config, table, exclusions?.held).map((column) => ({
     ...column,
     name: fitName(column.name, "", dialect.maxIdentifierBytes),
   }));
@@ -115,7 +138,16 @@ export function planShape(input: ShapeInput): Shape {
 
   const fold = table.looseNames ? looseName : dialect.fold;
   const stored = new Map((input.stored ?? []).map((column) => [fold(column.name), column]));
-  const shape: Shape = { columns: [], key: [], stored: [], added: [], widened: [], reset: [], notices: unknown };
+  const shape: Shape = {
+    columns: [],
+    key: [],
+    stored: [],
+    added: [],
+    widened: [],
+    reset: [],
+    exclusions,
+    notices: unknown,
+  };
   const unread = new Set(stored.keys());
   for (const column of selected) {
     const folded = fold(column.name);
@@ -147,14 +179,16 @@ export function planShape(input: ShapeInput): Shape {
       earlier = [...(earlier ?? []), before.type];
     }
     shape.columns.push({ name, type, from: column.from, inferred: column.inferred });
-    stored.set(folded, { name, type, earlier });
+    const from = column.from.name === name ? undefined : column.from.name;
+    stored.set(folded, { name, type, from, collation: column.from.collation, earlier });
     unread.delete(folded);
   }
   for (const folded of unread) {
     const column = stored.get(folded) as StoredColumn;
-    if (!column.dropped)
+    const excluded = isLeftOut(config, column) || undefined;
+    if (!column.dropped && !excluded)
       shape.notices.push(`column "${column.name}" is no longer read from the source. It stays in the warehouse.`);
-    stored.set(folded, { ...column, dropped: true });
+    stored.set(folded, { ...column, dropped: true, excluded });
   }
   if (shape.columns.length === 0) {
     throw new KakehiError(
@@ -162,5 +196,6 @@ export function planShape(input: ShapeInput): Shape {
       `${table.label} has none of the table's columns. Check \`from\`, or set \`new_columns: add\`.`,
     );
   }
+  if (shape.added.length > 0) requireRoom(stored.size, input);
   return { ...shape, key: keyOf(config, shape.columns, table), stored: [...stored.values()] };
 }

@@ -1,28 +1,33 @@
 import pRetry from "p-retry";
+import { addressesOf, listedAddresses } from "../config/addresses.ts";
 import type { Config } from "../config/load.ts";
 import type { TableConfig } from "../config/tables.ts";
+import type { SourceIdentity } from "../engines/identity.ts";
 import { openSource } from "../engines/registry.ts";
-import type { Source, SourceRequest, SourceTable } from "../engines/source.ts";
+import type { ReadOptions, Source, SourceRequest, SourceTable } from "../engines/source.ts";
 import { hasCode, KakehiError } from "../errors.ts";
 
 const RETRIES = 3;
 
-const requestOf = (table: TableConfig): SourceRequest =>
-  table.query ? { query: table.query } : { from: table.from ?? table.name, options: table };
+const requestOf = (table: TableConfig, traits: ReadOptions["traits"]): SourceRequest =>
+  table.query ? { query: table.query } : { from: table.from ?? table.name, options: { ...table, traits } };
 
 /** One of a source's URLs. */
 export class Endpoint {
   readonly source: Source;
+  readonly addresses: Pick<SourceIdentity, "seen" | "listed">;
   /** The tables that the operation is going to ask for, so that one look at the catalog serves them all. */
   private readonly expected: readonly TableConfig[];
   private readonly described = new Map<TableConfig, Promise<SourceTable | KakehiError>>();
 
-  constructor(source: Source, expected: readonly TableConfig[]) {
+  constructor(source: Source, addresses: Endpoint["addresses"], expected: readonly TableConfig[]) {
     this.source = source;
+    this.addresses = addresses;
     this.expected = expected;
   }
 
-  async describe(table: TableConfig): Promise<SourceTable> {
+  /** `traits` is what the earlier files of a table of files have proved. */
+  async describe(table: TableConfig, traits?: ReadOptions["traits"]): Promise<SourceTable> {
     if (!this.described.has(table)) {
       // Captures come first, and must not wait for the other tables' queries to be planned.
       const alike = (other: TableConfig): boolean => (other.mode === "snapshot") === (table.mode === "snapshot");
@@ -30,7 +35,7 @@ export class Endpoint {
       const batch = [...new Set([table, ...(table.files ? [] : this.expected)])].filter(
         (other) => other.source === table.source && alike(other) && !this.described.has(other),
       );
-      const results = this.source.describe(batch.map(requestOf));
+      const results = this.source.describe(batch.map((member) => requestOf(member, traits)));
       for (const [index, member] of batch.entries()) {
         const result = results.then((all) => all[index] as SourceTable | KakehiError);
         result.catch(() => this.described.delete(member));
@@ -69,7 +74,11 @@ export class Sources {
   private endpointsOf(name: string): Promise<Endpoint>[] {
     const { url: urls, ...block } = this.config.sources[name] as Config["sources"][string];
     const open = async (url: string): Promise<Endpoint> =>
-      new Endpoint(await openSource({ ...block, url, folder: this.config.folder, signal: this.signal }), this.expected);
+      new Endpoint(
+        await openSource({ ...block, url, folder: this.config.folder, signal: this.signal }),
+        { seen: addressesOf(this.config, name, url), listed: listedAddresses(this.config, name) },
+        this.expected,
+      );
     const endpoints = this.endpoints.get(name) ?? urls.map(open);
     for (const endpoint of endpoints) endpoint.catch(() => {});
     this.endpoints.set(name, endpoints);

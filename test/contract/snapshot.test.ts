@@ -132,7 +132,7 @@ describePairs("snapshot", (engines) => {
     test.each([
       ["000001.part.gz", (bytes) => bytes.subarray(0, -3), /damaged: 000001.part.gz/],
       ["manifest.json", (bytes) => String(bytes).replace("2026-03-01", "2026-02-01"), /damaged: manifest.json/],
-      ["manifest.json", (bytes) => String(bytes).replace('"format": 1', '"format": 99'), /format 99.*Upgrade kakehi/],
+      ["manifest.json", (bytes) => String(bytes).replace('"format": 2', '"format": 99'), /format 99.*Upgrade kakehi/],
     ])("an unusable %s is reported and kept, and blocks no other capture", async (file, damage, message) => {
       const p = await create();
       await p.play([1], { warehouseDown: true });

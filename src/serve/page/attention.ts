@@ -12,7 +12,8 @@ function whatIsWrong(view: View, table: WatchedTable, state: State): string {
   const slots = table.snapshots.filter((slot) => slot.state === state).map(({ slot }) => slot);
   if (state === "missed")
     return `Nothing was captured for ${slots.at(-1)}. From a backup of the source, \`kakehi run --backfill\` can fill it.`;
-  if (state === "stale") return `Last synced ${ago(view, table.synced_at)}.`;
+  if (state === "stale")
+    return `Last synced ${ago(view, table.synced_at)}.${table.arrived_at ? ` The last file came ${ago(view, table.arrived_at)}.` : ""}`;
   return table.last_run?.error ?? table.error ?? `${slots.length} captures wait in the spool.`;
 }
 

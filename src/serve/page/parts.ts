@@ -57,7 +57,7 @@ export function stateOf({ knownAt }: View, { last_run, error, stale, synced_at, 
   if (error) return "failed";
   if (snapshots.some(({ state }) => state === "spooled")) return "spooled";
   if (!synced_at) return knownAt ? "waiting" : "unknown";
-  if (snapshots.at(-1)?.state === "missed") return "missed";
+  if (snapshots.findLast(({ future }) => !future)?.state === "missed") return "missed";
   return stale ? "stale" : "fresh";
 }
 

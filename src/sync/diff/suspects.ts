@@ -118,6 +118,7 @@ async function differingIds(
 export async function findSuspects(sides: Sides, search: Search): Promise<Suspects | undefined> {
   const { unit, feed } = sides;
   if (!feed.dialect.hashing) return suspectAll(sides);
+  feed.complete = true;
   const identity = [sides.key, sides.cursor].find((columns) => columns.length > 0) ?? feed.columns;
   const source = sourceDigest(feed.dialect.hashing, unit.dialect, feed.columns, identity);
   const stored = storedDigest(unit.dialect, feed.columns, identity);

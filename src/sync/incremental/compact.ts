@@ -46,25 +46,27 @@ export async function expireRows(
   const { column, expired } = expiry(job, unit, state);
   const before = await unit.count(unit.sql(target));
   const removed = await unit.count(`${unit.sql(target)} WHERE ${expired(column)}`);
-  const changed = JSON.stringify(state.retention) !== JSON.stringify(config.retention);
-  // Emptying a table under an unchanged retention is what a wrong clock would do.
-  if (!job.options.allowShrink && removed > 0 && (changed ? removed > before / 2 : removed === before)) {
-    const cause = changed ? "the changed `retention`" : "`retention`";
-    const message = `${cause} would remove ${removed} of the table's ${before} rows, so none was removed.`;
-    throw new KakehiError("refused", `${message} If that is meant, run \`kakehi compact --allow-shrink\`.`);
-  }
-  const purged: Relation[] = [];
-  if (removed > 0) await unit.tx.purge(target, expired(column));
-  const archived = state.archive?.find((each) => each.name === column.name && each.type.kind === column.type.kind);
   const archive = archiveTable(unit);
-  if (
-    archived &&
-    (await unit.tx.columnsOf(archive)) &&
-    (await unit.count(`${unit.sql(archive)} WHERE ${expired(archived)}`)) > 0
-  ) {
-    await unit.tx.purge(archive, expired(archived));
-    purged.push(archive);
+  const dated = state.archive?.find((each) => each.name === column.name && each.type.kind === column.type.kind);
+  const archived = dated && (await unit.tx.columnsOf(archive)) ? dated : undefined;
+  const archivedRemoved = archived ? await unit.count(`${unit.sql(archive)} WHERE ${expired(archived)}`) : 0;
+  const all = archivedRemoved > 0 ? before + (await unit.count(unit.sql(archive))) : before;
+  // A clock that is far ahead looks just like a `retention` that has been cut short.
+  if (!job.options.allowShrink && (removed > before / 2 || removed + archivedRemoved > all / 2)) {
+    const changed = JSON.stringify(state.retention) !== JSON.stringify(config.retention);
+    const rows =
+      removed > before / 2
+        ? `${removed} of the table's ${before} rows`
+        : `${removed + archivedRemoved} of the ${all} rows of the table and its archive`;
+    throw new KakehiError(
+      "refused",
+      `${changed ? "the changed " : ""}\`retention\` would remove ${rows}, so none was removed. ` +
+        "If that is meant, and this machine's clock is right, run `kakehi compact --allow-shrink`.",
+    );
   }
+  if (removed > 0) await unit.tx.purge(target, expired(column));
+  if (archived && archivedRemoved > 0) await unit.tx.purge(archive, expired(archived));
+  const purged = archivedRemoved > 0 ? [archive] : [];
   await writeState(unit, { ...state, rows: before - removed, retention: config.retention });
   return { removed, purged };
 }

@@ -1,7 +1,7 @@
 import type { IncrementalConfig } from "../../config/tables.ts";
 import type { MappedColumn, SourceTable } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
-import { earliestWallClock, timeMs, timeText } from "../../model/clock.ts";
+import { earliestWallClock, isAhead, timeMs, timeText } from "../../model/clock.ts";
 import { durationMs } from "../../model/durations.ts";
 import { type ColumnType, formatType, isInteger, isTemporal, sameType } from "../../model/types.ts";
 import type { CursorValues } from "../../state/tables.ts";
@@ -65,6 +65,18 @@ export function windowSql(
   return [...moved, `(${columns.map((column) => operandOf(column).absent).join(" AND ")})`].join(" OR ");
 }
 
+/** No time zone is further ahead of UTC than this. */
+const FURTHEST_ZONE_MS = 14 * 3_600_000;
+
+/** Whether a saved value is later than the source's clock. It was read under a wrong one, and hides every change since. */
+export function isCursorAhead({ reader }: Pairing, columns: readonly MappedColumn[], saved: CursorValues): boolean {
+  return columns.some((column) => {
+    const [type, value] = [sortType(column), saved[column.name]];
+    const zoneMs = type.kind === "timestamptz" ? 0 : FURTHEST_ZONE_MS;
+    return isTemporal(type) && value && isAhead(new Date(timeMs(value) - zoneMs), reader.now);
+  });
+}
+
 /** A filter for the values of an operand that count. */
 type Past = (operand: Operand) => string;
 
@@ -110,7 +122,10 @@ export async function readCursor(
     const scans = !column.from.indexed || sourceOperand(feed.dialect, column).value !== column.from.sql;
     const asksWarehouse = read && scans && sameType(type, column.type) && !unit.draft;
     const stored = asksWarehouse ? await newestStored(pairing, column, past, read) : undefined;
-    values[column.name] = stored ?? (await newestInSource(pairing, column, past));
+    const newest = stored ?? (await newestInSource(pairing, column, past));
+    // The source's newest value may be an erased key, which the state must not hold.
+    const erased = feed.erased?.matchesText({ [column.name]: newest });
+    values[column.name] = erased ? (pairing.state?.cursor?.[column.name] ?? null) : newest;
   }
   return values;
 }

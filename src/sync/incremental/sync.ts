@@ -8,13 +8,14 @@ import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
 import type { Shown } from "../diff/changes.ts";
 import { findSuspects, type Suspects, suspectAll } from "../diff/suspects.ts";
-import { guardKeyed, guardKeys, guardReset } from "../guards.ts";
+import { guardKeyed, guardKeys, guardReset, guardShrink } from "../guards.ts";
 import { sourceOperand, storedOperand } from "../horizon.ts";
 import type { Job } from "../job.ts";
+import { describeKeyChange, isUnmatchable, rekeyedCounts, unmatchableKey } from "../key-change.ts";
 import { Merge } from "../merge.ts";
 import { loadingTable, type Outcome, type Pairing, syncedState, withPairing } from "../pairing.ts";
 import { isReshaped, onlyRoomier } from "../shape.ts";
-import { cursorOf, readCursor, windowSql } from "./cursor.ts";
+import { cursorOf, isCursorAhead, readCursor, windowSql } from "./cursor.ts";
 import { goesByRange, nextRange } from "./ranges.ts";
 import { whyReconcile } from "./schedule.ts";
 
@@ -177,15 +178,19 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
     if (suspects) await merge.apply(suspects);
     if (reconfigured && !whole) await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
   } else if (reconfigured) {
-    const cause = state.signature ? "its options or columns have changed" : "it is being adopted";
+    const news = pairing.distrust ?? (state.signature && "its options or columns have changed");
+    const cause = news ?? "it is being adopted";
     job.decide("reconcile", `${cause}, so the whole table is compared with the source.`);
-    if (state.signature && !job.script) job.notify(`${cause}, so the whole table is compared with the source.`);
+    if (news && !job.script) job.notify(`${cause}, so the whole table is compared with the source.`);
     await reconcile();
     await guardKeys(unit, unit.sql(target), shape.key, pairing.feed.table);
   } else {
     const shown: Shown = (alias) =>
       windowSql(cursor, state.cursor ?? {}, job.config, (column) => storedOperand(unit.dialect, column, `${alias}.`));
-    const due = state.loading ? undefined : whyReconcile(job, state, pairing.now);
+    const early = isCursorAhead(pairing, cursor, state.cursor ?? {})
+      ? "the cursor is later than the source's clock"
+      : undefined;
+    const due = state.loading ? undefined : (early ?? whyReconcile(job, state, pairing.now));
     reconciled = due !== undefined;
     // In a large table, the cursor's rows first leave the diff few buckets to narrow down.
     const diffAlone =
@@ -216,11 +221,28 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
   const changed = inserted + updated + deleted > 0 || reshaped || state.loading !== undefined;
   const after = stateAfter(pairing, cursor, merge.rows);
   // A row that was dated in the future is passed once its time has come, even though nothing has changed.
-  after.cursor = changed || reconfigured || !reconciled ? await readCursor(pairing, cursor, newest) : state.cursor;
+  after.cursor =
+    changed || reconfigured || !reconciled || isCursorAhead(pairing, cursor, state.cursor ?? {})
+      ? await readCursor(pairing, cursor, newest)
+      : state.cursor;
   if (!reconciled) after.reconciledAt = state.reconciledAt;
   else if (changed && !state.loading) after.rows = await unit.count(unit.sql(target));
   await writeState(unit, after);
   return { ...merge.counts, changed: changed || job.options.fullRefresh === true };
+}
+
+/** For a table whose new key matches none of its rows. They have not left the source, so none is archived. */
+async function reload(pairing: Incremental, cursor: readonly MappedColumn[], state: TableState): Promise<Step> {
+  const { job, unit, target, shape, feed } = pairing;
+  if (!job.options.fullRefresh || state.keepsDeleted) throw unmatchableKey(pairing);
+  job.decide("refresh", "its key has changed, so every row is loaded afresh.");
+  const before = await unit.tx.purge(target);
+  await alterTable(unit, target, shape);
+  const rows = await unit.load(target, shape.columns, feed.rows());
+  await guardKeys(unit, unit.sql(target), shape.key, feed.table);
+  if (!job.options.allowShrink) guardShrink(before, before - rows, rows, job.config.max_shrink);
+  await writeState(unit, { ...stateAfter(pairing, cursor, rows), cursor: await readCursor(pairing, cursor) });
+  return { ...rekeyedCounts(before, rows), changed: true };
 }
 
 async function step(pairing: Incremental): Promise<Step> {
@@ -228,7 +250,14 @@ async function step(pairing: Incremental): Promise<Step> {
   const cursor = cursorOf(job.config, shape, feed.table);
   guardKeyed(job.config, shape, feed.table);
   if (!state) return goesByRange(pairing) ? loadRange(pairing, cursor, undefined) : firstLoad(pairing, cursor);
-  if (!state.loading) return mergeChanges(pairing, cursor, state);
+  if (!state.loading) {
+    const change = describeKeyChange(state, shape);
+    const step = (await isUnmatchable(pairing))
+      ? await reload(pairing, cursor, state)
+      : await mergeChanges(pairing, cursor, state);
+    if (change) shape.notices.push(`${change}.`);
+    return step;
+  }
   if (state.signature !== signatureOf(pairing, cursor) || isReshaped(shape)) {
     // The ranges so far are of another table than the one now asked for.
     await unit.tx.alter(`DROP TABLE ${unit.sql(target)}`);

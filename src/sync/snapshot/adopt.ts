@@ -3,15 +3,16 @@ import { KakehiError } from "../../errors.ts";
 import { relationLabel } from "../../model/names.ts";
 import { captureWindow, slotOfDigits } from "../../model/slots.ts";
 import { type Column, TEXT } from "../../model/types.ts";
-import { type LedgerEntry, writeEntry } from "../../state/ledger.ts";
-import { type StoredColumn, writeState } from "../../state/tables.ts";
+import type { LedgerEntry } from "../../state/ledger.ts";
+import type { StoredColumn } from "../../state/tables.ts";
 import { adoptedType, isTable } from "../adopt.ts";
 import type { Job } from "../job.ts";
 import { widerType } from "../shape.ts";
 import type { Unit } from "../unit.ts";
-import { defineViews, openHistory, totalRows } from "./history.ts";
+import { SlotHistory } from "./history.ts";
 import type { History } from "./layout.ts";
 import { slotTable } from "./series.ts";
+import { maintainViews } from "./upkeep.ts";
 
 type Found = Pick<LedgerEntry, "slot" | "schema">;
 
@@ -51,12 +52,11 @@ async function takeColumns(history: History, found: Found, all: StoredColumn[]):
 
 async function adoptDated(job: Job<SnapshotConfig>, unit: Unit): Promise<number> {
   const { config } = job;
-  const { every } = config.calendar;
-  const { state, layout, history } = await openHistory(job, unit, every);
-  const dated = await findDated(history(), config);
+  const history = await SlotHistory.open(job, unit, config.calendar.every);
+  const dated = await findDated(history, config);
   const [first] = dated;
   if (!first) return 0;
-  const label = relationLabel(slotTable(history(), first));
+  const label = relationLabel(slotTable(history, first));
   if (config.layout !== "series")
     throw new KakehiError("refused", `${label} and its like can only be adopted as they are. Set \`layout: series\`.`);
   for (const view of [unit.object("original"), unit.object("original", "__latest")]) {
@@ -66,35 +66,24 @@ async function adoptDated(job: Job<SnapshotConfig>, unit: Unit): Promise<number>
         `${relationLabel(view)} is a table, and the view of the slots needs its name. Rename it.`,
       );
   }
-  const columns = structuredClone(state?.columns ?? []);
-  const kept = [...history().kept];
+  const columns = structuredClone(history.columns);
+  const entries: LedgerEntry[] = [];
   for (const found of dated) {
-    const entry: LedgerEntry = {
+    entries.push({
       ...found,
       state: "loaded",
       capturedAt: captureWindow(found.slot, config.calendar).opens,
-      rows: await unit.count(unit.sql(slotTable(history(), found))),
-      columns: await takeColumns(history(), found, columns),
-    };
-    await writeEntry(unit, config.name, entry);
-    kept.push(entry);
+      rows: await unit.count(unit.sql(slotTable(history, found))),
+      columns: await takeColumns(history, found, columns),
+    });
   }
+  await history.put(...entries);
   // An adopted table may have a type that the column never had, so each slot is cast straight to the present one.
-  const after = {
-    ...history(columns.map(({ earlier: _, ...column }) => column)),
-    kept: kept.sort((a, b) => (a.slot < b.slot ? -1 : 1)),
-  };
-  await defineViews(layout, after, true);
-  job.decide("adopt", `${dated.length} dated tables, from ${label} on, become its history.`);
   // With no `retention` on record, one that would remove most of this history is refused.
-  const facts = { name: config.name, mode: config.mode, layout: config.layout, every, retention: undefined };
-  await writeState(unit, {
-    ...state,
-    ...facts,
-    columns: [...after.columns],
-    rows: totalRows(after),
-    syncedAt: kept.at(-1)?.capturedAt,
-  });
+  history.update({ columns: columns.map(({ earlier: _, ...column }) => column), retention: undefined });
+  history.reshaped = true;
+  await history.save();
+  job.decide("adopt", `${dated.length} dated tables, from ${label} on, become its history.`);
   return dated.length;
 }
 
@@ -103,5 +92,6 @@ export async function adoptHistory(job: Job<SnapshotConfig>): Promise<void> {
   const adopted = await job.operation.withUnit(job.config.name, (unit) => adoptDated(job, unit));
   if (adopted === 0) return;
   job.changed();
+  await maintainViews(job);
   if (!job.script) job.notify(`adopted ${adopted} dated tables.`);
 }

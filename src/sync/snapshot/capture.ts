@@ -1,13 +1,20 @@
 import type { SnapshotConfig } from "../../config/tables.ts";
+import { whyAnotherSource } from "../../engines/identity.ts";
 import type { Reader, SourceTable } from "../../engines/source.ts";
 import { hasCode, KakehiError } from "../../errors.ts";
 import type { Slot } from "../../model/slots.ts";
 import type { CaptureFacts } from "../../spool/manifest.ts";
 import type { SpooledCapture } from "../../spool/spool.ts";
+import type { TableState } from "../../state/tables.ts";
 import type { Opened } from "../feed.ts";
+import { filesOf } from "../files-seen.ts";
+import { sightingOf } from "../identity.ts";
 import type { Job } from "../job.ts";
 import type { Operation } from "../operation.ts";
-import { loadCapture } from "./history.ts";
+import type { Endpoint } from "../sources.ts";
+import { MOST_BRANCHES } from "./layout.ts";
+import { type Capture, type Loaded, loadCaptures, ShrunkRetake } from "./load.ts";
+import { memoryOf, type TableMemory } from "./memory.ts";
 import { spoolTable } from "./spooling.ts";
 import { watched } from "./watchdog.ts";
 
@@ -20,6 +27,25 @@ export interface Pending {
   spooled: SpooledCapture[];
   /** A capture that makes `retention` due has been loaded. */
   loaded: boolean;
+  /** It has so many slots that its views may need upkeep. */
+  crowded?: boolean;
+  /** As the warehouse last gave it. */
+  state?: TableState;
+  /** Set where a capture is due, or one has been loaded. */
+  memory?: TableMemory;
+}
+
+/** Takes note of what a transaction has loaded. */
+export function noteLoaded(pending: Pending, { captures, state, holds, slots }: Loaded): void {
+  pending.crowded = slots > MOST_BRANCHES;
+  pending.loaded ||= captures.some(({ backfill }) => !backfill);
+  if (!state) return;
+  pending.state = pending.job.columns = state;
+  pending.memory = memoryOf(state, holds);
+}
+
+export function liveCapture({ job }: Pending, facts: CaptureFacts, opened: Opened): Capture {
+  return { ...facts, every: job.config.calendar.every, opened, where: job.config.where, live: true };
 }
 
 /** Shared by all captures of a run: once the warehouse has failed one, the others do not wait for it. */
@@ -48,10 +74,11 @@ export async function captureTable(
 ): Promise<void> {
   const { job } = pending;
   const load = async (reader: Opened["reader"], signal?: AbortSignal): Promise<void> => {
-    const { calendar, where } = job.config;
-    const capture = { ...facts, every: calendar.every, opened: { ...opened, reader }, where, live: true };
-    if ((await loadCapture(job, capture, { signal })) && !facts.backfill) pending.loaded = true;
+    noteLoaded(pending, await loadCaptures(job, [liveCapture(pending, facts, { ...opened, reader })], { signal }));
   };
+  const same = ({ manifest: { slot, origin } }: SpooledCapture): boolean =>
+    slot === facts.slot && (!origin || !facts.origin || !whyAnotherSource(origin, facts.origin));
+  if (!facts.retake && pending.spooled.some(same)) return;
   job.decide("capture", `slot ${facts.slot} ${facts.backfill || facts.retake ? "has been asked for" : "is due"}.`);
   // Older captures load first.
   if (health.answers && pending.spooled.length === 0) {
@@ -60,12 +87,12 @@ export async function captureTable(
       return await watched(opened.reader, patienceMs + (opened.table.estimatedRows ?? 0) * PATIENCE_MS_PER_ROW, load);
     } catch (error) {
       job.operation.signal.throwIfAborted();
-      if (sourceFailed(error)) throw error;
+      if (sourceFailed(error) || error instanceof ShrunkRetake) throw error;
       if (!(error instanceof KakehiError) || error.transient || error.code === "unreachable") health.answers = false;
     }
   }
   try {
-    pending.spooled.push(await spoolTable(job, facts, opened));
+    pending.spooled.push(await spoolTable(job, facts, opened, pending.memory ?? {}));
   } catch (error) {
     if (!hasCode(error, "spool")) throw error;
     // With no spool, the warehouse is worth waiting for.
@@ -77,15 +104,28 @@ export async function captureTable(
   }
 }
 
-function factsOf({ job, due }: Pending, reader: Reader, capturedAt: Date): CaptureFacts {
+/** Two clocks that differ by more than this cannot both be right. */
+const CLOCKS_AGREE_MS = 1_800_000;
+
+/** What is known of a capture as soon as its source has been opened. */
+export function factsOf(
+  job: Job,
+  slot: Slot,
+  endpoint: Endpoint,
+  reader: Reader,
+  table: SourceTable,
+  now: Date,
+): CaptureFacts {
   const { backfill, retake = false } = job.options;
-  const lagSeconds = reader.replica?.lagSeconds;
   return {
-    slot: due as Slot,
-    capturedAt: capturedAt.toISOString(),
-    lagSeconds,
+    slot,
+    capturedAt: now.toISOString(),
+    lagSeconds: reader.replica?.lagSeconds,
     backfill: backfill !== undefined,
     retake,
+    origin: sightingOf(job.config, endpoint, reader, table),
+    clockAgrees: reader.server && Math.abs(+reader.now - +now) < CLOCKS_AGREE_MS,
+    files: filesOf(table, now),
   };
 }
 
@@ -110,7 +150,9 @@ export async function captureSource(
     await operation.sources.attempt(name, async (endpoint, choosy) => {
       const tables = new Map<Pending, SourceTable>();
       for (const pending of remaining()) {
-        await settle(pending, async () => tables.set(pending, await endpoint.describe(pending.job.config)));
+        await settle(pending, async () =>
+          tables.set(pending, await endpoint.describe(pending.job.config, pending.memory?.traits)),
+        );
       }
       if (tables.size === 0) return;
       const { source } = endpoint;
@@ -126,7 +168,8 @@ export async function captureSource(
         }
         for (const [pending, table] of tables) {
           const opened = { table, reader, dialect: source.dialect };
-          await settle(pending, () => captureTable(pending, factsOf(pending, reader, capturedAt), opened, health));
+          const facts = factsOf(pending.job, pending.due as Slot, endpoint, reader, table, capturedAt);
+          await settle(pending, () => captureTable(pending, facts, opened, health));
           pending.due = undefined;
         }
       } finally {

@@ -2,15 +2,26 @@ import { balanced } from "../../engines/dialect.ts";
 import type { Relation } from "../../model/names.ts";
 import type { Slot } from "../../model/slots.ts";
 import type { Column } from "../../model/types.ts";
-import { LEDGER } from "../../state/ledger.ts";
 import { alterTable } from "../alter.ts";
 import { findFresh, findGone, keyInSql } from "../diff/changes.ts";
 import { findSuspects, type Sides, suspectAll } from "../diff/suspects.ts";
+import { dropStoredColumn } from "../drop/stored.ts";
 import type { Feed } from "../feed.ts";
 import { guardKeys } from "../guards.ts";
+import { rekeyedCounts } from "../key-change.ts";
 import { isReshaped, type Shape } from "../shape.ts";
 import type { Unit } from "../unit.ts";
-import { entrySql, type History, type Layout, slotSql, slotType, type Written } from "./layout.ts";
+import {
+  entrySql,
+  type History,
+  type Layout,
+  MOST_BRANCHES,
+  passedOver,
+  slotSql,
+  slotsSql,
+  slotType,
+  type Written,
+} from "./layout.ts";
 
 /** The end of a version that is still current. A plain value keeps the view's join a simple range. */
 const OPEN_END: Slot = "9999-12-31";
@@ -98,9 +109,8 @@ class SlotWriter {
     const newest = kept.at(-1);
     // Hashes cover the columns that are read, so they say nothing of one that the last capture had and this one lacks.
     const comparable =
-      this.isNewest &&
       !isReshaped(shape) &&
-      !absent.some(({ name }) => newest?.columns.some((had) => had.name === name));
+      !absent.some(({ name }) => !this.isNewest || newest?.columns.some((had) => had.name === name));
     const suspects = await (comparable
       ? findSuspects(sides, { rows: newest?.rows ?? 0, bucketRows: BUCKET_ROWS })
       : suspectAll(sides));
@@ -116,26 +126,35 @@ class SlotWriter {
     if (!this.isNewest || newest?.slot === slot)
       await unit.tx.execute(`DELETE FROM ${this.table} WHERE _valid_from >= _valid_to`);
     const rows = await unit.count(`${this.table} WHERE ${this.covers}`);
+    // Versions from before a column was read have no value in it, so none can be matched by a key that is new.
+    if (shape.key.some(({ name }) => !newest?.columns.some((had) => had.name === name)))
+      return { rows, ...rekeyedCounts(gone?.rows ?? 0, rows) };
     return { rows, inserted: fresh?.inserted, updated: fresh?.updated, deleted: gone?.rows };
   }
 }
 
-/** The kept slots, from the ledger, with `slot` in its proper type. */
-function slotsSql({ unit, every }: History): string {
-  return `SELECT CAST(slot AS ${unit.dialect.typeName(slotType(every))}) AS slot, captured_at
-    FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
+/** What a view gives of each version, beside the slot `l`. */
+const selectSql = ({ unit, columns }: History): string =>
+  `SELECT l.slot AS _slot, l.captured_at AS _captured_at, ${unit.names(columns, "v")}`;
+
+function joinSql(history: History, slots: string): string {
+  const versions = history.unit.sql(versionsTable(history.unit));
+  return `${selectSql(history)} FROM (${slots}) AS l JOIN ${versions} AS v ON v._valid_from <= l.slot AND l.slot < v._valid_to`;
 }
 
 /** The ledger still has the last word, so that a reader never sees a slot that is newer than the rows it sees. */
 function branchesSql(history: History): string {
   const { unit, columns, kept } = history;
-  const branches = kept.map((entry) => {
+  const recent = kept.slice(-MOST_BRANCHES);
+  const branches = recent.map((entry) => {
     const slot = slotSql(history, entry.slot);
     return `SELECT ${entrySql(history, entry)}, ${unit.names(columns)} FROM ${unit.sql(versionsTable(unit))}
       WHERE _valid_from <= ${slot} AND _valid_to > ${slot}`;
   });
+  const older =
+    recent.length < kept.length ? `\nUNION ALL ${joinSql(history, slotsSql(history, recent[0]?.slot))}` : "";
   return `SELECT * FROM (${balanced("\nUNION ALL ", branches)}) AS u
-    WHERE _slot = ANY (ARRAY(SELECT slot FROM (${slotsSql(history)}) AS l))`;
+    WHERE _slot = ANY (ARRAY(SELECT slot FROM (${slotsSql(history)}) AS l))${older}`;
 }
 
 /** One table of row versions, each valid for a range of slots. */
@@ -150,19 +169,22 @@ export const delta: Layout = {
     return { ...written, columns: shape.columns.map(({ name, type }) => ({ name, type })) };
   },
 
-  views(history) {
-    const { unit, columns } = history;
-    const select = `SELECT l.slot AS _slot, l.captured_at AS _captured_at, ${unit.names(columns, "v")}`;
-    const versions = `${unit.sql(versionsTable(unit))} AS v`;
+  async views(history) {
+    const { unit } = history;
+    const future = passedOver(history);
+    const newest = `${slotsSql(history, future)} ORDER BY 1 DESC LIMIT 1`;
     return {
-      latestHolds: true,
-      all: unit.dialect.slowRangeJoins
-        ? branchesSql(history)
-        : `${select} FROM (${slotsSql(history)}) AS l JOIN ${versions} ON v._valid_from <= l.slot AND l.slot < v._valid_to`,
-      latest: `${select} FROM (${slotsSql(history)} ORDER BY 1 DESC LIMIT 1) AS l CROSS JOIN ${versions}
+      all: unit.dialect.slowRangeJoins ? branchesSql(history) : joinSql(history, slotsSql(history)),
+      latest: future
+        ? joinSql(history, newest)
+        : `${selectSql(history)} FROM (${newest}) AS l CROSS JOIN ${unit.sql(versionsTable(unit))} AS v
         WHERE v._valid_to = ${slotSql(history, OPEN_END)}`,
     };
   },
+
+  tablePerSlot: false,
+
+  selects: (history) => [joinSql(history, slotsSql(history))],
 
   blocked: async () => undefined,
 
@@ -172,17 +194,22 @@ export const delta: Layout = {
    */
   async remove(history, expired) {
     const { unit, kept } = history;
+    let next = 0;
     const gaps = new Set(
       expired.map(({ slot }) => {
-        const next = kept.findIndex((entry) => entry.slot > slot);
+        while ((kept[next]?.slot ?? OPEN_END) < slot) next++;
         const [before, after] = [kept[next - 1], kept[next]].map((entry) => entry && slotSql(history, entry.slot));
         return `(${before ? `_valid_from > ${before} AND ` : ""}_valid_to <= ${after})`;
       }),
     );
-    await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${[...gaps].join(" OR ")}`);
+    await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${balanced(" OR ", [...gaps])}`);
   },
 
   async erase({ unit }, _, filter) {
     await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${filter(unit.dialect.quote)}`);
+  },
+
+  async dropColumn({ unit }, _, name) {
+    return dropStoredColumn(unit, versionsTable(unit), name);
   },
 };

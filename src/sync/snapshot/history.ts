@@ -1,26 +1,20 @@
 import type { SnapshotConfig } from "../../config/tables.ts";
-import type { TransactionOptions } from "../../engines/warehouse.ts";
 import { KakehiError } from "../../errors.ts";
-import { addCounts } from "../../events.ts";
-import { expiredSlots, type SlotRetention } from "../../model/retention.ts";
-import type { Period } from "../../model/slots.ts";
-import type { CaptureFacts } from "../../spool/manifest.ts";
-import { markHookDue } from "../../state/hooks.ts";
+import { isAhead } from "../../model/clock.ts";
+import { dueSlot, newestOpenedSlot, type Period, type Slot } from "../../model/slots.ts";
+import { sha256 } from "../../spool/manifest.ts";
 import { isKept, type LedgerEntry, markExpired, readLedger, writeEntry } from "../../state/ledger.ts";
-import { readStates, type TableState, writeState } from "../../state/tables.ts";
-import type { Opened } from "../feed.ts";
-import { guardKeyed, guardMode, namingRows } from "../guards.ts";
+import { readStates, type StoredColumn, type TableState, writeState } from "../../state/tables.ts";
+import { guardMode } from "../guards.ts";
 import type { Job } from "../job.ts";
-import { placementOf } from "../placement.ts";
-import { isReshaped, planShape } from "../shape.ts";
 import type { Unit } from "../unit.ts";
 import { delta } from "./delta.ts";
-import type { History, Layout, LayoutName } from "./layout.ts";
+import { type History, type Layout, type LayoutName, latestEntry } from "./layout.ts";
 import { series } from "./series.ts";
 
 const LAYOUTS: Record<LayoutName, Layout> = { series, delta };
 
-type SnapshotJob = Job<SnapshotConfig>;
+export type SnapshotJob = Job<SnapshotConfig>;
 
 export function guardHistory(state: TableState, config: SnapshotConfig, every: Period = config.calendar.every): void {
   guardMode(state, config, false);
@@ -34,144 +28,134 @@ export function guardHistory(state: TableState, config: SnapshotConfig, every: P
   );
 }
 
-/** A table's state and ledger, less the slots that a user has dropped. */
-export async function openHistory(job: SnapshotJob, unit: Unit, every: Period) {
-  const [state] = await readStates(unit, unit.table);
-  if (state) guardHistory(state, job.config, every);
-  const ledger = await readLedger(unit, unit.table);
-  const layout = LAYOUTS[job.config.layout];
-  const history = (columns = state?.columns ?? []): History => ({ unit, every, columns, kept: ledger.filter(isKept) });
-  const lost = await layout.lost(history());
-  await markExpired(unit, unit.table, lost);
-  if (lost.length > 0)
-    job.notify(
-      `${lost.length} slots from ${lost[0]?.slot} on were dropped from the warehouse, and now count as expired.`,
-    );
-  return { state, ledger, layout, history, lost };
-}
+/** Whether the last run found this slot to be later than its clock. */
+export const wasFuture = (state: TableState | undefined, slot: Slot): boolean =>
+  state?.futureFrom !== undefined && slot >= state.futureFrom;
 
-export async function defineViews(layout: Layout, history: History, reshaped = false): Promise<void> {
-  const { unit } = history;
-  const { all, latest, latestHolds } = layout.views(history);
-  await unit.tx.defineView(unit.object("original"), all, reshaped);
-  const newest = unit.object("original", "__latest");
-  // A reader of that view may be waiting for the one just replaced, and then each would wait for the other.
-  if (reshaped || !latestHolds || !(await unit.tx.columnsOf(newest)))
-    await unit.tx.defineView(newest, latest, reshaped);
-}
+/** A table's state and ledger within one transaction. The state and the views follow the slots at `save`. */
+export class SlotHistory implements History {
+  readonly unit: Unit;
+  readonly every: Period;
+  readonly layout: Layout;
+  /** Undefined until the table has a slot. */
+  state: TableState | undefined;
+  /** Every slot that has been loaded, oldest first. */
+  ledger: LedgerEntry[];
+  kept: LedgerEntry[];
+  /** The columns of the views have changed. */
+  reshaped = false;
+  private slotsChanged = false;
+  /** Slots that have been captured again, now that they are due. */
+  private readonly retaken = new Set<Slot>();
+  private readonly job: SnapshotJob;
 
-export const totalRows = ({ kept }: History): number => kept.reduce((sum, entry) => sum + entry.rows, 0);
+  private constructor(
+    job: SnapshotJob,
+    unit: Unit,
+    every: Period,
+    state: TableState | undefined,
+    ledger: LedgerEntry[],
+  ) {
+    this.job = job;
+    this.unit = unit;
+    this.every = every;
+    this.layout = LAYOUTS[job.config.layout];
+    this.state = state;
+    this.ledger = ledger;
+    this.kept = ledger.filter(isKept);
+  }
 
-/** A slot's first capture wins. A backfill may also fill a slot that has expired. */
-function isSettled(entry: LedgerEntry | undefined, facts: CaptureFacts): boolean {
-  if (!entry) return false;
-  if (facts.retake) return +entry.capturedAt > Date.parse(facts.capturedAt);
-  return isKept(entry) || !facts.backfill;
-}
+  /** The slots that a user has dropped count as expired from here on. */
+  static async open(job: SnapshotJob, unit: Unit, period?: Period): Promise<SlotHistory> {
+    const [state] = await readStates(unit, unit.table);
+    const every = period ?? state?.every ?? job.config.calendar.every;
+    if (state) guardHistory(state, job.config, every);
+    const history = new SlotHistory(job, unit, every, state, await readLedger(unit, unit.table));
+    const lost = await history.layout.lost(history);
+    await history.expire(lost);
+    if (lost.length > 0)
+      job.notify(
+        `${lost.length} slots from ${lost[0]?.slot} on were dropped from the warehouse, and now count as expired.`,
+      );
+    return history;
+  }
 
-export interface Capture extends CaptureFacts {
-  every: Period;
-  opened: Opened;
-  /** The filter to read it with. */
-  where?: string;
-  /** It comes from the source, not from the spool, so what is read counts as received. */
-  live: boolean;
-}
+  get columns(): StoredColumn[] {
+    return this.state?.columns ?? [];
+  }
 
-/** Loads a capture into its slot, in one transaction. False where the slot has a capture that takes precedence. */
-export async function loadCapture(job: SnapshotJob, capture: Capture, options?: TransactionOptions): Promise<boolean> {
-  const { operation, config, fitting } = job;
-  const { slot, every, opened } = capture;
-  const load = async (unit: Unit) => {
-    const { state, ledger, layout, history } = await openHistory(job, unit, every);
-    if (
-      isSettled(
-        ledger.find((entry) => entry.slot === slot),
-        capture,
-      )
-    )
-      return undefined;
-    if (!state) for (const suffix of ["", "__latest"]) await unit.claim(unit.object("original", suffix));
-    const shape = planShape({
-      config,
-      table: opened.table,
-      stored: state?.columns,
-      dialect: unit.dialect,
-      fitting,
-      rewriting: false,
-    });
-    const feed = job.feed(opened, shape.columns, [capture.where]);
-    guardKeyed(config, shape, opened.table);
-    unit.placement = placementOf(config, shape, opened.table);
-    const before = history();
-    const written = await namingRows(shape, () => layout.write(before, slot, shape, feed));
+  /** A slot that was captured under a clock which was ahead stays so until it is taken again, or its window closes. */
+  get futureFrom(): Slot | undefined {
+    const now = this.job.operation.now();
+    if (!this.state?.futureFrom && !isAhead(this.ledger.at(-1)?.capturedAt, now)) return undefined;
+    const calendar = { ...this.job.config.calendar, every: this.every };
+    const [opened, due] = [newestOpenedSlot(now, calendar), dueSlot(now, calendar)];
+    const isFuture = ({ slot, capturedAt }: LedgerEntry): boolean =>
+      slot > opened
+        ? wasFuture(this.state, slot) || isAhead(capturedAt, now)
+        : slot === due && wasFuture(this.state, slot) && !this.retaken.has(slot);
+    return this.ledger.find(isFuture)?.slot;
+  }
 
-    const { rows, columns, schema } = written;
-    const capturedAt = new Date(capture.capturedAt);
-    const entry: LedgerEntry = {
-      slot,
-      state: capture.backfill ? "backfilled" : "loaded",
-      capturedAt,
-      rows,
-      columns,
-      schema,
-      lagSeconds: capture.lagSeconds,
-    };
-    await writeEntry(unit, config.name, entry);
-    const kept = [...before.kept.filter((other) => other.slot !== slot), entry].sort((a, b) =>
+  entry(slot: Slot): LedgerEntry | undefined {
+    return this.ledger.findLast((entry) => entry.slot === slot);
+  }
+
+  /** Adds slots, or replaces their captures. */
+  async put(...entries: LedgerEntry[]): Promise<void> {
+    await this.revise(entries);
+    this.slotsChanged = true;
+  }
+
+  /** Records a change to slots that the views need not follow. */
+  async revise(entries: readonly LedgerEntry[]): Promise<void> {
+    for (const entry of entries) await writeEntry(this.unit, this.unit.table, entry);
+    const slots = new Set(entries.map(({ slot }) => slot));
+    this.ledger = [...this.ledger.filter(({ slot }) => !slots.has(slot)), ...entries].sort((a, b) =>
       a.slot < b.slot ? -1 : 1,
     );
-    const after = { ...history(shape.stored), kept };
-    await defineViews(layout, after, isReshaped(shape));
-    await writeState(unit, {
-      name: config.name,
-      mode: "snapshot",
-      columns: shape.stored,
-      key: shape.key.map((column) => column.name),
-      rows: totalRows(after),
-      syncedAt: kept.at(-1)?.capturedAt,
-      layout: config.layout,
-      every,
-      retention: state ? state.retention : config.retention,
-    });
-    if (config.after) await markHookDue(unit, config.name, capturedAt);
-    return { counts: { ...written, ...(capture.live ? feed.received : {}) }, notices: shape.notices };
-  };
-  const loaded = await fitting.until(() => operation.withUnit(config.name, load, options));
-  if (!loaded) return false;
-  addCounts(job.result, loaded.counts);
-  job.notify(...loaded.notices);
-  job.changed();
-  return true;
-}
+    this.kept = this.ledger.filter(isKept);
+  }
 
-/** Applies `retention`, and returns the slots that it removed. A slot that cannot be removed fails the job alone. */
-export async function expireSlots(job: SnapshotJob): Promise<LedgerEntry[]> {
-  const { operation, config } = job;
-  const blocks: string[] = [];
-  const removed = await operation.withUnit(config.name, async (unit) => {
-    const { state, layout, history, lost } = await openHistory(job, unit, config.calendar.every);
-    if (!state) return [];
-    const { kept } = history();
-    const slots = kept.map((entry) => entry.slot);
-    const due = expiredSlots(slots, config.retention, config.calendar);
-    const dueBefore = new Set(expiredSlots(slots, state.retention as SlotRetention | undefined, config.calendar));
-    if (!job.options.allowShrink && due.filter((slot) => !dueBefore.has(slot)).length > slots.length / 2) {
-      const message = `the changed \`retention\` would remove ${due.length} of the table's ${slots.length} slots, so none was removed.`;
-      throw new KakehiError("refused", `${message} If that is meant, run with --allow-shrink.`);
-    }
-    const expired: LedgerEntry[] = [];
-    for (const entry of kept.filter(({ slot }) => due.includes(slot))) {
-      const block = await layout.blocked(history(), entry);
-      if (block) blocks.push(block);
-      else expired.push(entry);
-    }
-    await markExpired(unit, config.name, expired);
-    if (expired.length + lost.length > 0 && history().kept.length > 0) await defineViews(layout, history());
-    if (expired.length > 0) await layout.remove(history(), expired);
-    await writeState(unit, { ...state, rows: totalRows(history()), retention: config.retention });
-    return expired;
-  });
-  for (const block of blocks) job.fail(new KakehiError("refused", block));
-  return removed;
+  /** Notes that a slot has been captured in its own time. */
+  confirm(slot: Slot): void {
+    this.retaken.add(slot);
+  }
+
+  async expire(entries: readonly LedgerEntry[]): Promise<void> {
+    await markExpired(this.unit, this.unit.table, entries);
+    this.kept = this.ledger.filter(isKept);
+    this.slotsChanged ||= entries.length > 0;
+  }
+
+  /** Changes the state, and makes it where there is none. */
+  update(changes: Partial<TableState>): TableState {
+    const { name, mode, layout } = this.job.config;
+    this.state = { name, mode, layout, every: this.every, columns: [], rows: 0, ...this.state, ...changes };
+    return this.state;
+  }
+
+  /** Returns a hash of the SELECT behind `__latest`. */
+  private async defineViews(): Promise<string> {
+    const { unit, reshaped } = this;
+    const { all, latest } = await this.layout.views(this);
+    await unit.tx.defineView(unit.object("original"), all, reshaped);
+    const [newest, hash] = [unit.object("original", "__latest"), sha256(latest).slice(0, 16)];
+    // A reader of that view may be waiting for the one just replaced, and then each would wait for the other.
+    if (reshaped || hash !== this.state?.latestView || !(await unit.tx.columnsOf(newest)))
+      await unit.tx.defineView(newest, latest, reshaped);
+    return hash;
+  }
+
+  /** Writes the state, and defines the views again where the slots have changed or `rearranged` says so. */
+  async save(rearranged = false): Promise<void> {
+    if (!this.state) return;
+    const { futureFrom, kept } = this;
+    const outdated = rearranged || this.slotsChanged || this.reshaped || futureFrom !== this.state.futureFrom;
+    const latestView = outdated && kept.length > 0 ? await this.defineViews() : this.state.latestView;
+    const rows = kept.reduce((sum, entry) => sum + entry.rows, 0);
+    const syncedAt = latestEntry(this)?.capturedAt ?? this.state.syncedAt;
+    await writeState(this.unit, this.update({ rows, syncedAt, futureFrom, latestView }));
+    this.slotsChanged = this.reshaped = false;
+  }
 }

@@ -1,11 +1,24 @@
 import { balanced } from "../../engines/dialect.ts";
+import { chunksOf } from "../../model/lists.ts";
 import { type Relation, relationLabel } from "../../model/names.ts";
 import { slotDigits } from "../../model/slots.ts";
 import { type Column, sameType } from "../../model/types.ts";
-import { LEDGER, type LedgerEntry } from "../../state/ledger.ts";
+import { sha256 } from "../../spool/manifest.ts";
+import type { LedgerEntry } from "../../state/ledger.ts";
 import type { StoredColumn } from "../../state/tables.ts";
 import { alterTable, widenSql } from "../alter.ts";
-import { entrySql, type History, type Layout, slotType } from "./layout.ts";
+import { dropStoredColumn } from "../drop/stored.ts";
+import {
+  entryColumns,
+  entrySql,
+  type History,
+  type Layout,
+  latestEntry,
+  MOST_BRANCHES,
+  passedOver,
+  slotSql,
+  slotsSql,
+} from "./layout.ts";
 
 export function slotTable({ unit, every }: History, { slot, schema }: Pick<LedgerEntry, "slot" | "schema">): Relation {
   const relation = unit.object("history", `_${slotDigits(slot, every)}`);
@@ -27,17 +40,48 @@ function valueSql({ unit: { dialect } }: History, column: StoredColumn, own: Col
   return value;
 }
 
-/** `_slot` is a constant in each branch, so a query for one slot reads one table. */
-function branchSql(history: History, entry: LedgerEntry): string {
-  const { unit } = history;
+/** The columns of the view, from a table that has those of `entry`. */
+function columnsSql(history: History, entry: LedgerEntry): string {
   const own = new Map(entry.columns.map((column) => [column.name, column]));
-
   const columns = history.columns.map((column) => {
-    const [value, name] = [valueSql(history, column, own.get(column.name)), unit.dialect.quote(column.name)];
+    const [value, name] = [valueSql(history, column, own.get(column.name)), history.unit.dialect.quote(column.name)];
     return value === name ? name : `${value} AS ${name}`;
   });
-  const table = unit.sql(slotTable(history, entry));
-  return `SELECT ${entrySql(history, entry)}, ${columns.join(", ")} FROM ${table}`;
+  return columns.join(", ");
+}
+
+/** `_slot` is a constant in each branch, so a query for one slot reads one table. */
+function branchSql(history: History, entry: LedgerEntry): string {
+  return `SELECT ${entrySql(history, entry)}, ${columnsSql(history, entry)} FROM ${history.unit.sql(slotTable(history, entry))}`;
+}
+
+const unionSql = (branches: readonly string[]): string => balanced("\nUNION ALL ", branches);
+
+/** The most slots that one statement reads. */
+const SLOTS_PER_SELECT = 50;
+
+/** The most slots that one transaction makes partitions of. Each takes locks, of which a server has only so many. */
+const SLOTS_PER_GATHERING = 400;
+
+/** The parent of the old slots that are stored alike. */
+const parentTable = ({ unit }: History, hash = "00000000"): Relation => unit.object("history", `__slots_${hash}`);
+
+/** The slots, among these, whose tables are partitions of one of kakehi's own parents. */
+async function parentsOf(history: History, entries: readonly LedgerEntry[]): Promise<Map<LedgerEntry, Relation>> {
+  const { tx } = history.unit;
+  const all = entries.length > 0 ? await tx.partitions?.list(parentTable(history)) : undefined;
+  return new Map(
+    entries.flatMap((entry) => {
+      const parent = all?.get(relationLabel(slotTable(history, entry)));
+      return parent ? [[entry, parent]] : [];
+    }),
+  );
+}
+
+/** A partition's columns are its parent's, so a slot leaves its parent before they change. */
+async function detach(history: History, entries: readonly LedgerEntry[]): Promise<void> {
+  for (const [entry, parent] of await parentsOf(history, entries))
+    await history.unit.tx.partitions?.detach(slotTable(history, entry), parent, entryColumns(history, entry));
 }
 
 /** One table a slot. */
@@ -61,6 +105,7 @@ export const series: Layout = {
       return was && !sameType(was, type) ? [{ name, type, was }] : [];
     });
     // A retake keeps the table, and with it what users have built on it.
+    await detach(history, before ? [before] : []);
     const deleted = before ? await unit.tx.purge(table) : 0;
     await (before ? alterTable(unit, table, { added, reset }) : unit.create(table, shape.columns));
     const rows = await unit.load(table, shape.columns, feed.rows(), { fresh: !before });
@@ -74,23 +119,46 @@ export const series: Layout = {
     };
   },
 
-  views(history) {
-    const { unit, kept, every } = history;
-    const all = balanced(
-      "\nUNION ALL ",
-      kept.map((entry) => branchSql(history, entry)),
-    );
-    if (!unit.dialect.latestByLedger)
-      return { all, latest: branchSql(history, kept.at(-1) as LedgerEntry), latestHolds: false };
+  async views(history) {
+    const { unit, kept } = history;
+    const parents = await parentsOf(history, kept);
+    const gathered = new Map([...parents].map(([entry, parent]) => [unit.sql(parent), entry]));
+    const all = unionSql([
+      ...[...gathered].map(
+        ([parent, entry]) => `SELECT _slot, _captured_at, ${columnsSql(history, entry)} FROM ${parent}`,
+      ),
+      ...kept.filter((entry) => !parents.has(entry)).map((entry) => branchSql(history, entry)),
+    ]);
+    const latest = latestEntry(history) as LedgerEntry;
+    if (!unit.dialect.latestByLedger) return { all, latest: branchSql(history, latest) };
 
-    const newest = `SELECT max(slot) FROM ${LEDGER.sql(unit)}${LEDGER.where(unit, { table_name: unit.table }, "state <> 'expired'")}`;
-    const slot = `(SELECT CAST((${newest}) AS ${unit.dialect.typeName(slotType(every))}))`;
-    return {
-      all,
-      latest: `SELECT * FROM ${unit.sql(unit.object("original"))} WHERE _slot = ${slot}`,
-      latestHolds: true,
-    };
+    const newest = `SELECT max(slot) FROM (${slotsSql(history, passedOver(history))}) AS l`;
+    // The planner can only leave the partitions out by a constant.
+    const floor = kept.findLast((entry) => parents.has(entry) && entry.slot < latest.slot);
+    const recent = floor ? ` AND _slot > ${slotSql(history, floor.slot)}` : "";
+    return { all, latest: `SELECT * FROM ${unit.sql(unit.object("original"))} WHERE _slot = (${newest})${recent}` };
   },
+
+  tablePerSlot: true,
+
+  async gather(history) {
+    const { partitions } = history.unit.tx;
+    if (!partitions || history.kept.length <= MOST_BRANCHES) return false;
+    const old = new Map(history.kept.slice(0, -MOST_BRANCHES / 2).map((entry) => [entry, slotTable(history, entry)]));
+    const forms = await partitions.attachable([...new Set([...old.values()].map(({ schema }) => schema))]);
+    const loose = [...old].filter(([, table]) => forms.has(relationLabel(table)));
+    if (loose.length <= MOST_BRANCHES / 2) return false;
+    for (const [entry, table] of loose.slice(0, SLOTS_PER_GATHERING)) {
+      const hash = sha256(JSON.stringify([entry.columns, forms.get(relationLabel(table))])).slice(0, 8);
+      await partitions.attach(table, parentTable(history, hash), entryColumns(history, entry));
+    }
+    return true;
+  },
+
+  release: detach,
+
+  selects: (history, entries) =>
+    chunksOf(entries, SLOTS_PER_SELECT).map((some) => unionSql(some.map((entry) => branchSql(history, entry)))),
 
   async blocked(history, entry) {
     const { unit } = history;
@@ -107,8 +175,16 @@ export const series: Layout = {
   },
 
   async remove(history, expired) {
-    for (const entry of expired)
-      await history.unit.tx.alter(`DROP TABLE ${history.unit.sql(slotTable(history, entry))}`);
+    const { unit } = history;
+    for (const entry of expired) await unit.tx.alter(`DROP TABLE ${unit.sql(slotTable(history, entry))}`);
+    await unit.tx.partitions?.dropEmpty(parentTable(history));
+  },
+
+  async dropColumn(history, entries, name) {
+    const changed: Relation[] = [];
+    for (const entry of entries)
+      changed.push(...(await dropStoredColumn(history.unit, slotTable(history, entry), name)));
+    return changed;
   },
 
   async erase(history, entries, filter) {

@@ -1,18 +1,26 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { listedAddresses } from "../../config/addresses.ts";
 import type { SnapshotConfig } from "../../config/tables.ts";
-import { hasCode, KakehiError } from "../../errors.ts";
-import { Misfit } from "../../formats/misfit.ts";
+import { overlap } from "../../engines/identity.ts";
+import { KakehiError } from "../../errors.ts";
+import { isAhead } from "../../model/clock.ts";
 import { dueSlot, newestOpenedSlot, nextOpening, parseSlot, type Slot } from "../../model/slots.ts";
 import type { SpooledCapture, SpoolListing } from "../../spool/spool.ts";
+import { type Hold, readHolds } from "../../state/holds.ts";
 import { loadedAmong } from "../../state/ledger.ts";
-import { readStates } from "../../state/tables.ts";
+import type { Store } from "../../state/store.ts";
+import { readStates, type TableState } from "../../state/tables.ts";
+import { whyNotItsSource } from "../identity.ts";
 import type { Job, SyncOptions } from "../job.ts";
 import type { Operation } from "../operation.ts";
 import { retrying } from "../sources.ts";
+import { loadSpool } from "./backlog.ts";
 import { captureSource, type Pending } from "./capture.ts";
 import { captureDatedFiles, isDated } from "./dated.ts";
-import { expireSlots, guardHistory, loadCapture } from "./history.ts";
-import { reopenCapture } from "./spooling.ts";
+import { guardHistory, wasFuture } from "./history.ts";
+import { memoryOf, recallTable, rememberTable } from "./memory.ts";
+import { describeForeign, isForeign } from "./ownership.ts";
+import { expireSlots, maintainViews } from "./upkeep.ts";
 
 /** How long a capture waits to hear from the warehouse whether it is needed. */
 const LEDGER_WAIT_MS = 1500;
@@ -33,14 +41,29 @@ export function slotToCapture(config: SnapshotConfig, { backfill }: SyncOptions,
   );
 }
 
-/** Takes off the list what the ledger already has. False where the warehouse does not say in time. */
-async function consultLedger(operation: Operation, all: readonly Pending[]): Promise<boolean> {
-  const slots = all.flatMap(({ due }) => due ?? []);
-  if (slots.length === 0) return true;
-  const asking = operation.withStore(async (store) => ({
-    loaded: await loadedAmong(store, slots),
-    states: await readStates(store),
-  }));
+/** What the warehouse has of the snapshot tables. */
+interface Known {
+  states: Map<string, TableState>;
+  /** By table: whether the slot that is due has been loaded, and is still kept. */
+  loaded: Map<string, { kept: boolean }>;
+  holds: Map<string, Hold[]>;
+}
+
+async function readKnown(store: Store, all: readonly Pending[]): Promise<Known> {
+  const due = new Map(all.flatMap(({ job, due }) => (due ? [[job.config.name, due]] : [])));
+  const states = new Map((await readStates(store)).map((state) => [state.name, state]));
+  const entries = due.size > 0 ? await loadedAmong(store, [...due.values()]) : [];
+  const loaded = new Map(
+    entries.filter(({ table, slot }) => due.get(table) === slot).map((each) => [each.table, each]),
+  );
+  const holds = new Map<string, Hold[]>();
+  for (const name of due.keys()) if (states.get(name)?.erased) holds.set(name, await readHolds(store, name));
+  return { states, loaded, holds };
+}
+
+/** Undefined where the warehouse does not say in time. */
+async function consultWarehouse(operation: Operation, all: readonly Pending[]): Promise<Known | undefined> {
+  const asking = operation.withStore((store) => readKnown(store, all));
   // Its failure is dealt with below, once the engine has been loaded.
   asking.catch(() => {});
   const waiting = new AbortController();
@@ -48,26 +71,46 @@ async function consultLedger(operation: Operation, all: readonly Pending[]): Pro
   const { patienceMs = LEDGER_WAIT_MS } = (await operation.warehouse().catch(() => undefined)) ?? {};
   const answer = await Promise.race([asking, sleep(patienceMs, undefined, waiting)]).catch(() => undefined);
   waiting.abort();
-  for (const pending of answer ? all : []) {
-    const { job, due } = pending;
-    const state = answer?.states.find(({ name }) => name === job.config.name);
-    try {
-      if (state) guardHistory(state, job.config);
-    } catch (error) {
-      job.fail(error);
-      // A capture under another layout loads once the config is set back. One of another period never could.
-      if (state?.every !== job.config.calendar.every) pending.due = undefined;
-    }
-    const entry = answer?.loaded.find(({ table, slot }) => table === job.config.name && slot === due);
-    if (entry && (entry.kept || job.options.backfill === undefined)) skipCaptured(pending);
-  }
-  return answer !== undefined;
+  return answer;
 }
 
-function skipCaptured(pending: Pending): void {
+/** Whether the slot that is due has its capture from this source, in the warehouse or in the spool. */
+function isCaptured({ job, due, spooled, state }: Pending, entry: { kept: boolean } | undefined): boolean {
+  const { operation, config, options } = job;
+  const own = ({ manifest: { origin } }: SpooledCapture): boolean => !origin || !whyNotItsSource(state, origin);
+  if (spooled.some((capture) => capture.manifest.slot === due && own(capture))) return true;
+  if (!entry || options.backfill !== undefined) return entry?.kept === true;
+  // Only the source itself can tell whether a new URL leads to the same rows.
+  const known = !state?.source || overlap(state.source.listed, listedAddresses(operation.config, config.source));
+  return known && !wasFuture(state, due as Slot);
+}
+
+/** Takes off the list what is not this source's, and what has been captured already. */
+async function review(pending: Pending, known: Known | undefined): Promise<void> {
   const { job, due } = pending;
-  if (job.options.retake || !due || (isDated(job.config) && job.options.backfill === undefined)) return;
-  if (job.options.backfill !== undefined) job.notify(`slot ${due} already has a capture. Add --retake to replace it.`);
+  const { operation, config, options } = job;
+  const state = known?.states.get(config.name);
+  pending.state = state;
+  try {
+    if (state) guardHistory(state, config);
+    job.columns = state;
+  } catch (error) {
+    job.fail(error);
+    // A capture under another layout loads once the config is set back. One of another period never could.
+    if (state?.every !== config.calendar.every) pending.due = undefined;
+  }
+  const foreign = new Set(pending.spooled.filter((capture) => isForeign(operation.config, config, state, capture)));
+  job.notify(...describeForeign(operation.spool, [...foreign]));
+  pending.spooled = pending.spooled.filter((capture) => !foreign.has(capture));
+  if (!pending.due) return;
+
+  const recalled = state && pending.spooled.length === 0 ? undefined : await recallTable(job);
+  const stored = state && memoryOf(state, known?.holds.get(config.name) ?? []);
+  // What waits in the spool is newer than the state.
+  pending.memory = stored ? { ...stored, columns: recalled?.columns ?? stored.columns } : recalled;
+  if (options.retake || (isDated(config) && options.backfill === undefined)) return;
+  if (!isCaptured(pending, known?.loaded.get(config.name))) return;
+  if (options.backfill !== undefined) job.notify(`slot ${due} already has a capture. Add --retake to replace it.`);
   job.decide("nothing", `slot ${due} has its capture.`);
   pending.due = undefined;
 }
@@ -92,11 +135,12 @@ export async function captureDue(
       job.decide("nothing", `no slot is due until ${nextOpening(job.startedAt, config.calendar).toISOString()}.`);
     if (options.retake && !pending.due)
       job.notify("no slot's window is open. To retake a past slot, add --backfill SLOT.");
-    if (spooled.some(({ manifest }) => manifest.slot === pending.due)) skipCaptured(pending);
     for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
     return pending;
   });
-  const health = { answers: await consultLedger(operation, all) };
+  const known = all.length > 0 ? await consultWarehouse(operation, all) : undefined;
+  await Promise.all(all.map((pending) => review(pending, known)));
+  const health = { answers: known !== undefined };
   const due = all.filter((pending) => pending.due && !isDated(pending.job.config));
   const dated = all.filter((pending) => pending.due && isDated(pending.job.config));
   const sources = [...new Set(due.map(({ job }) => job.config.source))];
@@ -116,60 +160,37 @@ export async function captureDue(
   return all;
 }
 
-async function loadSpooled(pending: Pending, capture: SpooledCapture): Promise<void> {
-  const { job } = pending;
-  const { spool, signal } = job.operation;
-  await job.operation.ready();
-  job.decide("load", `the capture of ${capture.manifest.slot} waits in the spool.`);
-  const loaded = await retrying(() => loadCapture(job, reopenCapture(spool, capture)), signal);
-  pending.loaded ||= loaded && !capture.manifest.backfill;
-  await spool.remove(capture);
-}
-
-/** Phase two, for one table: loads its spool oldest first, then applies `retention`. */
-export async function settleSnapshots(pending: Pending): Promise<void> {
-  const { job } = pending;
-  const { operation, config, options } = job;
-  // A backfill changes no other slot.
-  const waiting = pending.spooled.filter(
-    ({ manifest }) => options.backfill === undefined || manifest.slot === job.result.slot,
-  );
-  const stuck = new Map<SpooledCapture, unknown>();
-  for (const capture of waiting) {
-    try {
-      await loadSpooled(pending, capture);
-      // A retake also takes the place of the slot's earlier captures that could not be loaded.
-      for (const earlier of capture.manifest.retake ? stuck.keys() : []) {
-        if (earlier.manifest.slot === capture.manifest.slot && stuck.delete(earlier))
-          await operation.spool.remove(earlier);
-      }
-    } catch (error) {
-      operation.signal.throwIfAborted();
-      stuck.set(capture, error);
-    }
-  }
-  for (const error of new Set(stuck.values())) {
-    const captures = [...stuck.keys()].filter((capture) => stuck.get(capture) === error);
-    const [first] = captures as [SpooledCapture];
-    const kept =
-      captures.length > 1
-        ? `${captures.length} captures from ${first.manifest.slot} on are`
-        : `The capture of ${first.manifest.slot} is`;
-    const where = job.script
-      ? ""
-      : ` ${kept} kept in the spool (${operation.spool.locate(first)}) for a later run to load.`;
-    if (hasCode(error, "spool")) job.fail(error);
-    else job.fail(error, hasCode(error, "refused", "data") && !(error instanceof Misfit) ? "failed" : "spooled", where);
-  }
-  if (options.backfill !== undefined || config.unlisted || !(pending.loaded || options.allowShrink)) return;
+async function applyRetention({ job, loaded }: Pending): Promise<void> {
   try {
-    const expired = await retrying(() => expireSlots(job), operation.signal);
+    const expired = await retrying(() => expireSlots(job), job.operation.signal);
     if (expired.length === 0) return;
     const slots = expired.map(({ slot }) => slot);
     job.changed();
     if (job.script) job.script.expired = slots;
     else job.notify(`expired ${slots.length > 3 ? `${slots.length} slots` : slots.join(", ")}.`);
   } catch (error) {
-    job.fail(error, "failed", pending.loaded ? " The new capture has been loaded." : "");
+    job.fail(error, "failed", loaded ? " The new capture has been loaded." : "");
   }
+}
+
+/** Phase two, for one table: loads its spool oldest first, then applies `retention`. */
+export async function settleSnapshots(pending: Pending): Promise<void> {
+  const { job } = pending;
+  const { operation, config, options } = job;
+  await loadSpool(pending);
+  if (pending.memory) await rememberTable(job, pending.memory).catch((error) => job.notify(operation.explain(error)));
+  // A backfill changes no other slot.
+  if (options.backfill !== undefined || config.unlisted) return;
+  if (pending.loaded || options.allowShrink) await applyRetention(pending);
+  let { state } = pending;
+  const early = state?.futureFrom || isAhead(state?.syncedAt, operation.now());
+  if (state?.mode === "snapshot" && (pending.crowded || early)) {
+    // The slots are whole either way, and the next capture tries this again.
+    state = await maintainViews(job).catch((error) => void job.notify(operation.explain(error)));
+  }
+  if (state?.futureFrom)
+    job.notify(
+      `slot ${state.futureFrom} is later than this machine's clock. ${config.name}__latest and \`retention\` pass ` +
+        "over it and any later slot, and each is captured again when it is due.",
+    );
 }

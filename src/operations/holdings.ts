@@ -1,0 +1,57 @@
+import type { TableOutcome } from "../events.ts";
+import { readStates } from "../state/tables.ts";
+import type { Holdings } from "../sync/erase/table.ts";
+import { Job } from "../sync/job.ts";
+import type { Operation } from "../sync/operation.ts";
+import { isForeign } from "../sync/snapshot/ownership.ts";
+import { expandFromNames, selectTables, spooledTables } from "./select.ts";
+
+/**
+ * Runs work that removes data on each table that `pattern` picks, given what the warehouse and the spool hold of it.
+ * With `wipe`, the warehouse then clears the bytes of what has gone.
+ */
+export async function removeFromTables<R extends object>(
+  operation: Operation,
+  pattern: string,
+  wipe: boolean,
+  initial: () => R,
+  work: (job: Job, holdings: Holdings, result: R) => Promise<void>,
+): Promise<(R & TableOutcome)[]> {
+  // What a writer that died has left half-written holds rows too.
+  if (wipe) await operation.spool.sweep();
+  const listing = await operation.spool.list();
+  // With the warehouse down the spool is still worked on, and each table reports the outage.
+  let outage: unknown;
+  const states = await operation.peek(readStates).catch((error): undefined => {
+    outage = error;
+  });
+  const spooled = spooledTables(listing);
+  const names = [...(states ?? []), ...spooled].map(({ name }) => name);
+  const { tables } = await selectTables(operation, { select: [pattern] }, expandFromNames(names), spooled);
+  const done: [Job, R][] = [];
+  for (const config of tables) {
+    const [job, result] = [new Job(operation, config, {}), initial()];
+    const state = states?.find(({ name }) => name === config.name);
+    const captures = listing.captures.filter(
+      (capture) => capture.manifest.table.name === config.name && !isForeign(operation.config, config, state, capture),
+    );
+    if (outage) job.fail(outage);
+    for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
+    await work(job, { state, captures }, result).catch((error) => job.fail(error));
+    operation.emit({ type: "end", table: config.name });
+    done.push([job, result]);
+  }
+  if (wipe && states) {
+    const warehouse = await operation.ready();
+    await warehouse.wipe?.().catch((error) => done.map(([job]) => job.fail(error)));
+  }
+  return done.map(
+    ([
+      {
+        config,
+        result: { error },
+      },
+      result,
+    ]) => ({ table: config.name, mode: config.mode, ...result, error }),
+  );
+}
