@@ -1,4 +1,5 @@
 import type { ColumnType } from "../model/types.ts";
+import type { MappedColumn } from "./source.ts";
 
 /** How one engine spells the SQL that sources and warehouses share. */
 export interface Dialect {
@@ -16,6 +17,8 @@ export interface Hashing {
   limited?: boolean;
   /** A value's canonical text, as `formats/decode.ts` spells it. A deviation costs bytes, never correctness. */
   text(value: string, type: ColumnType): string;
+  /** For a source: a condition for the rows in which `text` or `concat` would lose a value. They always count as differing. */
+  unhashable?(columns: readonly MappedColumn[]): string | undefined;
   /** The length of a text in UTF-8 bytes. */
   byteLength(text: string): string;
   /** Joins texts and integers, taking NULL as empty. */

@@ -2,15 +2,11 @@ import { hasCode, KakehiError } from "../../errors.ts";
 import { isTemporal } from "../../model/types.ts";
 import { subquery } from "../dialect.ts";
 import { findEntry, type SourceColumn, type SourceEntry, type SourceRequest, type SourceTable } from "../source.ts";
+import { isLegacy, type MysqlColumn } from "./charsets.ts";
 import { collationNamed } from "./collation.ts";
 import type { Link } from "./connections.ts";
 import { quote, text } from "./dialect.ts";
-import { declarationOf, losslessSql, mapType } from "./types.ts";
-
-export interface MysqlColumn extends SourceColumn {
-  /** What to select, where that is not `sql`. */
-  selected?: string;
-}
+import { declarationOf, mapType } from "./types.ts";
 
 export interface MysqlTable extends SourceTable {
   /** It is no view and no query. */
@@ -63,14 +59,8 @@ async function byTable(
   return found;
 }
 
-/** What follows from the name of a column's collation, which starts with that of its character set. */
-function textTraits(
-  { type, sql }: Pick<SourceColumn, "type" | "sql">,
-  collation: string | undefined,
-): Partial<MysqlColumn> {
-  if (type.kind !== "text" || !collation) return {};
-  const legacy = !/^(utf|ucs|uca|latin1|binary)/.test(collation);
-  return { selected: legacy ? losslessSql(sql) : undefined, collation: collationNamed(collation) };
+function textTraits({ type }: Pick<SourceColumn, "type">, collation: string | undefined): Partial<MysqlColumn> {
+  return type.kind === "text" && collation ? { legacy: isLegacy(collation), collation: collationNamed(collation) } : {};
 }
 
 async function describeTable(link: Link, entry: Entry, declared: string[][], indexed: string[][]): Promise<MysqlTable> {

@@ -12,9 +12,11 @@ import type { Row } from "../warehouse.ts";
 
 // A slow warehouse holds the rows up, which the server would otherwise take for a dead client after a minute.
 // A global sql_select_limit would cut results silently, and 'UTC' may be unknown where an offset never is.
+// GROUP_CONCAT would cut its text at 1 kB, and notes would crowd out the warnings that the server keeps.
 const SETTINGS = `SET NAMES utf8mb4, time_zone = '+00:00', sql_mode = '', sql_select_limit = 18446744073709551615,
-  net_write_timeout = 86400, wait_timeout = 86400, lock_wait_timeout = 60, sql_auto_is_null = 0
-  /*!50708 , max_execution_time = 0 */ /*M! , max_statement_time = 0 */`;
+  net_write_timeout = 86400, wait_timeout = 86400, lock_wait_timeout = 60, sql_auto_is_null = 0,
+  group_concat_max_len = 67108864, sql_notes = 0 /*!50708 , max_execution_time = 0 */
+  /*M! , max_statement_time = 0, max_error_count = 65535 */`;
 
 const FIXES: [RegExp, string][] = [
   [/ACCESS_DENIED/, "Grant SELECT on it to the user in the URL."],

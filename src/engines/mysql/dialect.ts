@@ -1,6 +1,7 @@
 import { type ColumnType, isInteger } from "../../model/types.ts";
-import { HASH_MODULUS, quoteText } from "../dialect.ts";
-import type { SourceDialect } from "../source.ts";
+import { balanced, HASH_MODULUS, quoteText } from "../dialect.ts";
+import type { MappedColumn, SourceDialect } from "../source.ts";
+import { comesAsStored, convertsSql, inUtf8, type MysqlColumn } from "./charsets.ts";
 
 export const quote = (name: string): string => `\`${name.replaceAll("`", "``")}\``;
 
@@ -18,6 +19,8 @@ function canonical(value: string, type: ColumnType): string {
   // Adding zero drops the padding of a ZEROFILL column.
   if (isInteger(type) || type.kind === "decimal") return char(`${value} + 0`);
   const texts: Partial<Record<ColumnType["kind"], string>> = {
+    text: inUtf8(value),
+    json: inUtf8(value),
     boolean: `ELT(${value} + 1, 'false', 'true')`,
     bytes: `CONCAT('\\\\x', LOWER(HEX(${value})))`,
     date: `NULLIF(${char(value)}, '0000-00-00')`,
@@ -28,20 +31,51 @@ function canonical(value: string, type: ColumnType): string {
   return texts[type.kind] ?? char(value);
 }
 
+/** A text with an offset, as a time in UTC. The server's own cast would drop the offset or the Z, with a warning. */
+function instant(value: string): string {
+  const text = `REPLACE(UPPER(${value}), 'UTC', 'Z')`;
+  // The dashes of the date stand before the twelfth character.
+  const zoneAt = `(${["+", "-", "Z"].map((sign) => `LOCATE('${sign}', ${text}, 12)`).join(" + ")})`;
+  const digits = `RPAD(REPLACE(SUBSTRING(${text}, ${zoneAt} + 1), ':', ''), 4, '0')`;
+  const minutes = `(LEFT(${digits}, 2) * 60 + RIGHT(${digits}, 2)) * IF(LOCATE('-', ${text}, 12), -1, 1)`;
+  const local = (time: string): string => cast(time, { kind: "timestamp" });
+  return `IF(${zoneAt} = 0, ${local(value)}, ${local(`LEFT(${text}, ${zoneAt} - 1)`)} - INTERVAL ${minutes} MINUTE)`;
+}
+
 function cast(value: string, type: ColumnType): string {
   if (isInteger(type)) return `CAST(${value} AS SIGNED)`;
   if (type.kind === "float64") return `(${value} + 0e0)`;
-  if (type.kind === "date") return `CAST(${value} AS DATE)`;
-  return type.kind.startsWith("timestamp") ? `CAST(${value} AS DATETIME(6))` : value;
+  if (type.kind === "timestamptz") return instant(value);
+  if (type.kind !== "date" && type.kind !== "timestamp") return value;
+  // MySQL warns of each slash or spare blank in a time.
+  return `CAST(TRIM(REPLACE(${value}, '/', '-')) AS ${type.kind === "date" ? "DATE" : "DATETIME(6)"})`;
+}
+
+/** Room for the values of limited length, which a row holds 64 kB of, in UTF-8. */
+const SHORT_VALUES_BYTES = 256 * 1024;
+
+/** A text past max_allowed_packet becomes NULL, which would hash as a NULL value does. */
+function unhashable(columns: readonly MappedColumn[]): string | undefined {
+  if (columns.some(comesAsStored)) return "TRUE";
+  // A byte takes two hex digits, and up to three bytes in UTF-8.
+  const sizes = columns
+    .filter(({ from: { type } }) => /text|json|bytes/.test(type.kind) && type.length === undefined)
+    .map(({ from }) => `IFNULL(OCTET_LENGTH(${from.sql}), 0) * ${from.type.kind === "bytes" ? 2 : 3}`);
+  const conditions = [
+    ...(sizes.length > 0 ? [`${balanced(" + ", sizes)} + ${SHORT_VALUES_BYTES} > @@max_allowed_packet`] : []),
+    ...columns.filter(({ from }) => (from as MysqlColumn).legacy).map(({ from }) => `NOT ${convertsSql(from.sql)}`),
+  ];
+  return conditions.join(" OR ") || undefined;
 }
 
 export const hashing: SourceDialect["hashing"] = {
   text: canonical,
   cast,
+  unhashable,
   byteLength: (value) => `OCTET_LENGTH(${value})`,
   concat: (pieces) => `CONCAT_WS('', ${pieces.join(", ")})`,
   trimmedDecimal: (value) => withoutZeros(char(`${value} + 0.0`)),
-  // A row past max_allowed_packet has no text and so no hash. It must count as differing, not drop out of the sum.
+  // A row that has no text, and so no hash, must count as differing, not drop out of the sum.
   hexInteger: (value) => `COALESCE(CAST(CONV(LEFT(${value}, 15), 16, 10) AS SIGNED), 1)`,
   sum: (hash) => `CAST(MOD(SUM(${hash}), ${HASH_MODULUS}) AS SIGNED)`,
   among: (value, integers) => `${value} IN (${integers.join(", ")})`,

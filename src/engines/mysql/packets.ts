@@ -4,6 +4,7 @@ import { PartWriter } from "../../formats/part-writer.ts";
 import { NO_DAY, usualDays } from "../../formats/usual.ts";
 import { isTemporal, type TypeKind } from "../../model/types.ts";
 import type { MappedColumn } from "../source.ts";
+import { comesAsStored } from "./charsets.ts";
 import { quote } from "./dialect.ts";
 import { UNSIGNED_FLAG } from "./types.ts";
 
@@ -44,8 +45,9 @@ export class PacketWriter {
   constructor(columns: readonly MappedColumn[]) {
     this.columns = columns;
     this.writer = new PartWriter(columns, true);
-    this.forms = Uint8Array.from(columns, ({ from, type }) => {
-      if (from.type.kind === "bytes" && type.kind === "bytes") return BYTES;
+    this.forms = Uint8Array.from(columns, (column) => {
+      const { from, type } = column;
+      if ((from.type.kind === "bytes" && type.kind === "bytes") || comesAsStored(column)) return BYTES;
       return isTemporal(from.type) && isTemporal(type) ? DATED_TEXT : TEXT;
     });
     this.sent = new Int8Array(columns.length);

@@ -3,13 +3,31 @@ import type { FieldPacket } from "mysql2";
 import type { Part, Parts } from "../../formats/part.ts";
 import { whereClause } from "../dialect.ts";
 import { columnsChanged, type MappedColumn, type Scan } from "../source.ts";
-import type { MysqlColumn, MysqlTable } from "./catalog.ts";
+import type { MysqlTable } from "./catalog.ts";
+import { losslessSql } from "./charsets.ts";
 import type { Link } from "./connections.ts";
 import { comesInBinary, PacketWriter } from "./packets.ts";
+import { refuseWarnings } from "./warnings.ts";
 
 interface RowPacket {
   buffer: Buffer;
   offset: number;
+}
+
+/** The driver's handler of a statement's packets. */
+interface Command {
+  execute(packet: { eofWarningCount(): number } | undefined, connection: unknown): boolean;
+}
+
+/** The count of a statement's warnings once it has ended. It comes in the last packet, and the driver drops it. */
+function warningCounter(command: Command): () => number {
+  const execute = command.execute.bind(command);
+  let last: Parameters<Command["execute"]>[0];
+  command.execute = (packet, connection) => {
+    last = packet;
+    return execute(packet, connection);
+  };
+  return () => (last?.eofWarningCount() ?? 0) & 0xffff;
 }
 
 /**
@@ -20,9 +38,8 @@ const isPrepared = ({ table, columns, tail }: Scan): boolean =>
   (table as MysqlTable).plain === true && !tail && columns.every(({ from }) => table.columns.includes(from));
 
 function valueSql(column: MappedColumn, prepared: boolean): string {
-  const { from, type } = column;
-  const sql = (type.kind !== "bytes" && (from as MysqlColumn).selected) || from.sql;
-  return prepared && !comesInBinary(column) && !/text|json|bytes/.test(from.type.kind) ? `CONCAT(${sql})` : sql;
+  const sql = losslessSql(column);
+  return prepared && !comesInBinary(column) && !/text|json|bytes/.test(column.from.type.kind) ? `CONCAT(${sql})` : sql;
 }
 
 /** Streams a scan's rows from packet bytes into parts. With `drain`, leaving early keeps the connection usable. */
@@ -57,6 +74,8 @@ export async function* readRows(link: Link, scan: Scan, drain: boolean): Parts {
   // This takes the place of the driver's row parser, which would make an object of every row and value.
   const parser = { next };
   Object.defineProperty(query, "_rowParser", { get: () => parser, set() {} });
+  const countWarnings = warningCounter(query as unknown as Command);
+  let warnings = 0;
   let running = true;
   link.awaited = true;
   // When the connection breaks, the driver tells the connection and not the query, which would wait for ever.
@@ -66,6 +85,7 @@ export async function* readRows(link: Link, scan: Scan, drain: boolean): Parts {
       link.connection.off("error", end);
       if (error) parts.destroy(error);
       else if (!parts.destroyed) {
+        warnings = countWarnings();
         emit();
         parts.push(null);
       }
@@ -77,6 +97,7 @@ export async function* readRows(link: Link, scan: Scan, drain: boolean): Parts {
   });
   try {
     yield* parts;
+    if (warnings > 0) await refuseWarnings(link, table, warnings);
   } catch (error) {
     throw link.failure(error);
   } finally {

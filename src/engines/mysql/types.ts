@@ -74,13 +74,3 @@ export function declarationOf(field: FieldPacket & { extendedFormat?: string; ex
   const name = field.extendedFormat ?? field.extendedTypeName ?? DECLARATIONS[columnType];
   return name ? `${name}${unsigned ? " unsigned" : ""}` : field.characterSet === BINARY_CHARSET ? "blob" : "text";
 }
-
-/**
- * For a column in a legacy character set. The server turns a character that Unicode lacks into a question mark.
- * Such a value is sent as it is stored, and is then refused as not being UTF-8.
- */
-export function losslessSql(column: string): string {
-  const converted = `CONVERT(${column} USING utf8mb4)`;
-  const marks = (value: string): string => `CHAR_LENGTH(${value}) - CHAR_LENGTH(REPLACE(${value}, '?', ''))`;
-  return `IF(${marks(converted)} = ${marks(column)}, CAST(${converted} AS BINARY), CAST(${column} AS BINARY))`;
-}

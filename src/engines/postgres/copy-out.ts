@@ -7,6 +7,16 @@ const [COPY_OUT_RESPONSE, COPY_DATA, NOTICE, PARAMETER_STATUS] = [0x48, 0x64, 0x
 /** A message's type and length. */
 const MESSAGE_HEADER = 5;
 
+/** The codes of a text that was cut, of bad data, and of damaged pages that were skipped. */
+const LOSS = /^(01004|22|XX00[12])/;
+
+/** A notice's message, where it tells of a changed or lost value. Each field is a letter, a text and a NUL. */
+function lossIn(notice: Buffer): string | undefined {
+  const fields = notice.toString().split("\0");
+  const field = (letter: string): string | undefined => fields.find((text) => text[0] === letter)?.slice(1);
+  return LOSS.test(field("C") ?? "") ? field("M") : undefined;
+}
+
 /** The signature, flags and extension length that open a binary COPY. */
 export const COPY_HEADER = Buffer.from("PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0", "latin1");
 export const COPY_TRAILER = Buffer.from([0xff, 0xff]);
@@ -17,6 +27,8 @@ export const COPY_TRAILER = Buffer.from([0xff, 0xff]);
  * out in place: `pg-copy-streams` makes two objects per row, which costs more than half the time of the whole load.
  */
 export class CopyOut extends Readable implements pg.Submittable {
+  /** The first of the server's warnings that tells of a changed or lost value. */
+  loss: string | undefined;
   private readonly sql: string;
   private socket: Readable | undefined;
   private driver: ((chunk: Buffer) => void) | undefined;
@@ -78,7 +90,7 @@ export class CopyOut extends Readable implements pg.Submittable {
           kept += end - start;
           rows++;
         }
-      }
+      } else if (type === NOTICE) this.loss ??= lossIn(data.subarray(seen + MESSAGE_HEADER, end));
       seen = end;
     }
     [this.rows, this.kept, this.seen] = [rows, kept, seen];

@@ -22,8 +22,10 @@ const PAGES_PER_CONNECTION = 8192;
 const UNDEFINED_COLUMN = "42703";
 
 // work_mem holds the diff's buckets. A synchronized scan starts mid-table, which spoils the warehouse's row order.
+// A fuzzy search limit drops matching rows at random, and a warning may tell of a lost value.
 const BEGIN = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ${PINNED_SETTINGS};
-  SET LOCAL lock_timeout = '60s'; SET LOCAL work_mem = '64MB'; SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off`;
+  SET LOCAL lock_timeout = '60s'; SET LOCAL work_mem = '64MB'; SET LOCAL synchronize_seqscans = off; SET LOCAL jit = off;
+  SET LOCAL gin_fuzzy_search_limit = 0; SET LOCAL client_min_messages = warning`;
 
 // Every user sees who has a transaction open; only its start is hidden. A replica sees none of the primary's.
 const beforeSql = ({ offset }: LogSql): string => `BEGIN; SELECT ${offset}, pg_is_in_recovery() OR EXISTS (
@@ -197,6 +199,12 @@ export class PostgresReader implements Reader {
     const stream = session.client.query(new CopyOut(select));
     try {
       yield* stream.iterator({ destroyOnReturn: false }) as AsyncIterable<Part>;
+      if (stream.loss) {
+        throw new KakehiError(
+          "data",
+          `the source warns: ${stream.loss}. A value was changed or lost: correct it in the source, or in the \`query\` or view.`,
+        );
+      }
     } catch (error) {
       throw session.failure(error);
     } finally {

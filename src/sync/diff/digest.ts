@@ -81,12 +81,16 @@ function buildDigest(
   limited = false,
 ): Digest {
   const { hashing } = side;
-  const hash = (some: readonly MappedColumn[]): string => {
+  const hashOfTexts = (some: readonly MappedColumn[]): string => {
     const pieces = some.flatMap((column) => piecesOf(side, column, limited));
     if (!limited || pieces.length <= LIMITED.pieces) return hashing.hexInteger(`md5(${hashing.concat(pieces)})`);
     const groups: string[] = [];
     while (pieces.length > 0) groups.push(`md5(${hashing.concat(pieces.splice(0, LIMITED.pieces))})`);
     return hashing.hexInteger(`md5(${hashing.concat(groups)})`);
+  };
+  const hash = (some: readonly MappedColumn[]): string => {
+    const unhashable = hashing.unhashable?.(some);
+    return unhashable ? `CASE WHEN ${unhashable} THEN 1 ELSE ${hashOfTexts(some)} END` : hashOfTexts(some);
   };
   const [only, second] = identity;
   const single = (kind: (type: ColumnType) => boolean): boolean =>
