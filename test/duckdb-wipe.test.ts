@@ -1,6 +1,9 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import {
   chmodSync,
   closeSync,
+  existsSync,
   linkSync,
   lstatSync,
   mkdirSync,
@@ -14,7 +17,7 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { LOCAL } from "./support/engines.ts";
 import { createProject } from "./support/project.ts";
 import { withWarehouse } from "./support/warehouse.ts";
@@ -64,6 +67,50 @@ function secretsIn(folder) {
 }
 
 const wipe = (p, options) => withWarehouse(p, (warehouse) => warehouse.wipe(), options);
+
+/** Starts a process that runs `body` with the project's warehouse, and writes no file past `maxBlocks` of 512 bytes. */
+function inProcess(p, body, maxBlocks = "unlimited") {
+  const script = `import { withWarehouse } from ${JSON.stringify(new URL("./support/warehouse.ts", import.meta.url))};
+    const project = ${JSON.stringify({ folder: p.folder, warehouse: { url: p.warehouse.url } })};
+    const use = (work) => withWarehouse(project, work); ${body}`;
+  const node = [process.execPath, "--import", "tsx", "--input-type=module", "--eval", script];
+  const child = spawn("sh", ["-c", `ulimit -f ${maxBlocks}; exec "$@"`, "sh", ...node]);
+  onTestFinished(() => child.kill("SIGKILL"));
+  let output = "";
+  for (const stream of [child.stdout, child.stderr])
+    stream.on("data", (text) => {
+      output += text;
+    });
+  return { child, done: once(child, "close").then(() => output) };
+}
+
+const LARGE = "CREATE TABLE original.large AS SELECT md5(range::text) AS v FROM range(600000)";
+
+const modeOf = (path) => statSync(path).mode & 0o777;
+
+describe("a DuckDB file", () => {
+  test("is made for its owner alone, with its WAL and the folders beside it", async () => {
+    const p = await project();
+    const { path } = p.warehouse;
+    await withWarehouse(p, async (warehouse) => {
+      await warehouse.transaction((tx) => tx.execute("INSERT INTO original.t VALUES (2)"));
+      expect(statSync(`${path}.wal`).size).toBeGreaterThan(0);
+      expect([path, `${path}.wal`, `${path}.parts`].map(modeOf)).toEqual([0o600, 0o600, 0o700]);
+    });
+    const spills = (warehouse) => warehouse.read("SELECT 1").then(() => modeOf(`${path}.tmp`));
+    expect(await withWarehouse(p, spills, { readOnly: true })).toBe(0o700);
+    await p.verify();
+    expect(readdirSync(p.folder).filter((name) => name.startsWith("warehouse"))).toEqual(["warehouse.duckdb"]);
+  });
+
+  test("keeps the commits in its WAL through a crash, after a wipe too", async () => {
+    const p = await project();
+    const insert = (n) => `await w.transaction((tx) => tx.execute("INSERT INTO original.t VALUES (${n})"))`;
+    const body = `await use(async (w) => { ${insert(2)}; await w.wipe(); ${insert(3)}; process.kill(process.pid, "SIGKILL"); })`;
+    expect(await inProcess(p, body).done).toBe("");
+    expect(await p.stored("t")).toEqual([["1"], ["2"], ["3"]]);
+  });
+});
 
 describe("wiping a DuckDB file", () => {
   test("leaves no byte of deleted rows, dropped tables and dropped columns", async () => {
@@ -134,6 +181,42 @@ describe("wiping a DuckDB file", () => {
     await wipe(p);
     expect(signature()).not.toBe("DUCK");
     closeSync(descriptor);
+  });
+
+  test("loses no commit of another process", async () => {
+    const p = await project();
+    const body = `for (let n = 0; n < 15; n++) {
+      await use((w) => w.transaction((tx) => tx.execute("INSERT INTO original.t VALUES (2)")));
+      await new Promise((done) => setTimeout(done, 30)); }`;
+    let output: string | undefined;
+    inProcess(p, body).done.then((text) => {
+      output = text;
+    });
+    while (output === undefined) await wipe(p).then(() => sleep(120));
+    expect(output).toBe("");
+    expect(await p.stored("t")).toHaveLength(16);
+  });
+
+  test("loses nothing where the copy finds no room", async () => {
+    const p = await project(LARGE);
+    const body = "await use((w) => w.wipe()).catch((error) => console.log(error.code, error.message))";
+    expect(await inProcess(p, body, "4000").done).toMatch(
+      /^warehouse the bytes of what was removed are still in .* room/s,
+    );
+    expect(existsSync(`${p.warehouse.path}.parts`)).toBe(false);
+    expect(await p.stored("large", "count(*)")).toEqual([["600000"]]);
+  });
+
+  test("loses nothing when it is killed, and the next run removes its copy", async () => {
+    const p = await project(LARGE);
+    const copy = `${p.warehouse.path}.parts/copy.duckdb`;
+    const { child, done } = inProcess(p, "await use((w) => w.wipe())");
+    await expect.poll(() => existsSync(copy), { interval: 2, timeout: 30_000 }).toBe(true);
+    child.kill("SIGKILL");
+    await done;
+    await p.sync();
+    expect(existsSync(copy)).toBe(false);
+    expect(await p.stored("large", "count(*)")).toEqual([["600000"]]);
   });
 
   test("refuses a file that has a second name, which would keep the bytes", async () => {

@@ -17,6 +17,10 @@ const ORDERS = `CREATE TABLE orders (id integer PRIMARY KEY, status varchar(10),
   INSERT INTO orders VALUES (1, 'new', 0.1, '2026-01-01'), (2, 'new', 0.2, '2026-02-01')`;
 const INCREMENTAL = { mode: "incremental", cursor: "updated_at" };
 
+const RESTRICTED = `CREATE OR REPLACE VIEW redshift.svv_user_info AS
+  SELECT current_user::text AS user_name, false AS superuser, 'RESTRICTED' AS syslog_access`;
+const MASKED = "INSERT INTO redshift.svv_attached_masking_policy VALUES ('@original', 'orders')";
+
 const engines = { source: SOURCES.postgres, warehouse: WAREHOUSES.redshift };
 const uploads = (p) => keysUnder(s3.env, p.warehouse.block.s3);
 
@@ -205,6 +209,8 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
        CREATE VIEW redshift.svv_relation_privileges AS SELECT * FROM redshift.every WHERE false`,
       /grants to pg_monitor cannot be seen/,
     ],
+    [RESTRICTED, /would lose the grants.*SYSLOG ACCESS UNRESTRICTED/],
+    [MASKED, /would lose its masking policy/],
   ])("a table is left as it is after %s", async (setting, message) => {
     const p = await onOwnStandIn({ orders: INCREMENTAL }, ORDERS);
     await p.sync();
@@ -212,6 +218,44 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
     await p.source.sql("ALTER TABLE orders ALTER id TYPE bigint; DELETE FROM orders WHERE id = 1");
     expect((await p.run()).error).toMatch(message);
     expect(await p.stored("orders")).toHaveLength(2);
+  });
+
+  test.each([RESTRICTED, MASKED])("`compact` keeps the very table after %s", async (setting) => {
+    const p = await onOwnStandIn({ orders: INCREMENTAL }, ORDERS);
+    await p.sync();
+    await runOnPostgres(p.backdoor, setting.replace("@", p.warehouse.prefix));
+    const oid = () => runOnPostgres(p.backdoor, `SELECT '${p.warehouse.prefix}original.orders'::regclass::oid`);
+    const before = await oid();
+    expect((await p.call("compact")).ok).toBe(true);
+    expect(await oid()).toEqual(before);
+    const { warnings } = await p.call("check");
+    expect(warnings.some((text) => text.includes("SYSLOG ACCESS"))).toBe(setting === RESTRICTED);
+  });
+
+  test("a user's foreign key to a table survives its deep copy", async () => {
+    const p = await createProject(engines, { orders: INCREMENTAL }, ORDERS);
+    await p.sync();
+    await p.warehouse.sql(`ALTER TABLE original.orders ADD PRIMARY KEY (id); CREATE SCHEMA mart; CREATE TABLE mart.notes (id integer);
+      ALTER TABLE mart.notes ADD CONSTRAINT to_orders FOREIGN KEY (id) REFERENCES original.orders (id)`);
+    await p.source.sql("ALTER TABLE orders ALTER status TYPE varchar(50)");
+    await p.sync();
+    const references = `SELECT conname, relname FROM pg_constraint JOIN pg_class AS c ON c.oid = confrelid
+      JOIN pg_namespace AS n ON n.oid = relnamespace WHERE nspname = 'original'`;
+    expect(await p.warehouse.sql(references)).toEqual([["to_orders", "orders"]]);
+  });
+
+  test("`check` warns of another user's bound view", async () => {
+    const p = await onOwnStandIn({ orders: INCREMENTAL }, ORDERS);
+    await p.sync();
+    await p.warehouse.sql("CREATE SCHEMA mart; CREATE VIEW mart.theirs AS SELECT id FROM original.orders");
+    const warnings = async () => (await p.call("check")).tables[0].warnings.filter((text) => /view/.test(text));
+    expect(await warnings()).toEqual([]);
+    await runOnPostgres(
+      p.backdoor,
+      `ALTER VIEW ${p.warehouse.prefix}mart.theirs OWNER TO pg_monitor;
+       CREATE VIEW redshift.pg_user AS SELECT usename, usesysid, false AS usesuper FROM pg_catalog.pg_user`,
+    );
+    expect(await warnings()).toEqual([expect.stringMatching(/type would be blocked.*mart\.theirs/)]);
   });
 
   test("a SUPER column is not adopted", () => {

@@ -36,6 +36,8 @@ export interface WarehouseDialect extends Dialect {
   updateReturns?: boolean;
   /** Deleting a row and inserting it again costs far less than updating it. */
   updatesByReinsert?: boolean;
+  /** The system column that tells equal rows apart, on an engine that has `rowDependents`. */
+  rowAddress?: string;
   hashing: Hashing;
   relation(relation: Relation): string;
   /** Two names that give the same text here cannot stand side by side. */
@@ -103,6 +105,12 @@ export interface LoadOptions {
   analyze?: boolean;
 }
 
+/** Users' foreign keys and triggers, to which deleting a row and inserting it again is not the same as keeping it. */
+export interface RowDependents {
+  /** The columns that each foreign key references. */
+  keys: string[][];
+}
+
 /** Every change is atomic with the others, and leaves users' views, grants, comments and indexes in place. */
 export interface Transaction {
   /** Returns the number of rows that the statement wrote. */
@@ -122,11 +130,20 @@ export interface Transaction {
   declarationsOf(table: Relation): Promise<DeclaredColumn[]>;
   /** The views that read a table directly. */
   viewsOn(relation: Relation): Promise<Relation[]>;
+  /** Why this user could not make the views on a table or view again, as a change of type needs. Each has its fix. */
+  viewObstacles?(relation: Relation): Promise<string[]>;
+  /** Undefined where a table has none. An engine that enforces no foreign key and runs no trigger lacks this. */
+  rowDependents?(table: Relation): Promise<RowDependents | undefined>;
+  /** As `execute`, for a DELETE or an UPDATE of `table`. It is refused where a foreign key would act on other rows. */
+  modify?(table: Relation, sql: string): Promise<number>;
   /** Appends parts that hold `columns`. Throws a `Misfit` for a value that the warehouse cannot hold. */
   load(relation: Relation, columns: readonly Column[], parts: Parts, options?: LoadOptions): Promise<void>;
   /** As `load`, on an engine that reads such a file itself. */
   loadParquet?(relation: Relation, columns: readonly Column[], file: ParquetRows): Promise<void>;
-  /** Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. */
+  /**
+   * Deletes the rows that match `filter`, or all, so that their space can be used again. Returns their count. It is
+   * refused as `modify` is.
+   */
   purge(relation: Relation, filter?: string): Promise<number>;
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void>;
   /**

@@ -3,9 +3,11 @@ import type { TableConfig } from "../config/tables.ts";
 import type { SourceTable } from "../engines/source.ts";
 import type { Report, TableOutcome } from "../events.ts";
 import { readStates, type TableState } from "../state/tables.ts";
+import { archiveTable } from "../sync/archive.ts";
 import type { Operation } from "../sync/operation.ts";
 import { review } from "../sync/review.ts";
 import { selectColumns } from "../sync/selection.ts";
+import { versionsTable } from "../sync/snapshot/delta.ts";
 import { Unit } from "../sync/unit.ts";
 import { fleetingStorage, whyUnwritable } from "../system/disk.ts";
 import { eachTable } from "./each.ts";
@@ -51,6 +53,19 @@ function describe(operation: Operation, config: TableConfig, problems: string[])
   });
 }
 
+/** A warning for each view that would block a change of type in the table. */
+async function blockedViews(unit: Unit, mode: TableConfig["mode"]): Promise<string[]> {
+  const beside = {
+    replace: [],
+    incremental: [archiveTable(unit)],
+    snapshot: [unit.object("original", "__latest"), versionsTable(unit)],
+  };
+  const obstacles = new Set<string>();
+  for (const relation of [unit.object("original"), ...beside[mode]])
+    for (const obstacle of (await unit.tx.viewObstacles?.(relation)) ?? []) obstacles.add(obstacle);
+  return [...obstacles].map((obstacle) => `a change of a column's type would be blocked, as ${obstacle}`);
+}
+
 async function checkSpool(operation: Operation, problems: string[], warnings: string[]): Promise<void> {
   const { spool, folder } = operation.config;
   await operation.spool.list().then(
@@ -76,14 +91,16 @@ export async function check(operation: Operation, options: Selection): Promise<C
   const { schemas } = operation.config;
   const [problems, warnings]: [string[], string[]] = [[], []];
   const states = new Map<string, TableState>();
+  const blocked = new Map<string, string[]>();
   const taken = new Map<string, string>();
   try {
     problems.push(...(await warehouse.obstacles()));
     for (const state of (await operation.peek(readStates)) ?? []) states.set(state.name, state);
     await warehouse.transaction(async (tx) => {
-      for (const { name } of tables.filter((table) => !states.has(table.name))) {
+      for (const { name, mode } of tables) {
         const unit = new Unit({ tx, dialect, schemas }, name);
-        await unit.claim(unit.object("original")).catch((error) => taken.set(name, operation.explain(error)));
+        if (states.has(name)) blocked.set(name, await blockedViews(unit, mode));
+        else await unit.claim(unit.object("original")).catch((error) => taken.set(name, operation.explain(error)));
       }
     });
     warnings.push(...((await warehouse.warnings?.()) ?? []));
@@ -103,7 +120,12 @@ export async function check(operation: Operation, options: Selection): Promise<C
     } catch (error) {
       own.push(operation.explain(error));
     }
-    return { table: config.name, mode: config.mode, warnings: noted, error: lines(own) };
+    return {
+      table: config.name,
+      mode: config.mode,
+      warnings: [...noted, ...(blocked.get(config.name) ?? [])],
+      error: lines(own),
+    };
   });
   for (const { glob, error } of unexpanded)
     results.push({ table: glob.name, mode: glob.mode, warnings: [], error: operation.explain(error) });

@@ -3,23 +3,13 @@ import type { Counts } from "../events.ts";
 import type { StoredColumn } from "../state/tables.ts";
 import { alterTable } from "./alter.ts";
 import { archiveRows } from "./archive.ts";
-import {
-  comparesAsText,
-  differsSql,
-  type Fresh,
-  findFresh,
-  findGone,
-  type Gone,
-  IS_NEW,
-  keyInSql,
-  type Shown,
-  sameKeySql,
-} from "./diff/changes.ts";
+import { differsSql, type Fresh, findFresh, findGone, type Gone, keyInSql, type Shown } from "./diff/changes.ts";
 import { findKeylessChanges, type KeylessChanges } from "./diff/keyless.ts";
 import type { Sides, Suspects } from "./diff/suspects.ts";
 import { guardShrink } from "./guards.ts";
 import type { Pairing } from "./pairing.ts";
 import type { Staged } from "./unit.ts";
+import { RowWriter } from "./write.ts";
 
 export type Merged = Pick<Counts, "inserted" | "updated" | "deleted" | "cursor_missed">;
 
@@ -30,8 +20,7 @@ export class Merge {
   private readonly pairing: Pairing;
   private readonly deletes: "archive" | "drop" | "ignore";
   private readonly table: string;
-  /** The name by which a statement on the table refers to it. Redshift allows the target no alias. */
-  private readonly alias: string;
+  private readonly writer: RowWriter;
 
   constructor(pairing: Pairing, cursor: readonly MappedColumn[]) {
     const { job, unit, target, feed, shape, retained, state } = pairing;
@@ -39,7 +28,7 @@ export class Merge {
     // Rows that left the source during a first load were never in the table, as far as a reader can tell.
     this.deletes = job.config.mode === "replace" || state?.loading ? "drop" : job.config.deletes;
     this.table = unit.sql(target);
-    this.alias = unit.dialect.quote(target.name);
+    this.writer = new RowWriter(unit, target, shape.columns, shape.key);
     const keepGone = this.deletes === "ignore";
     this.sides = { unit, feed, stored: this.table, expected: retained, key: shape.key, cursor, keepGone };
   }
@@ -59,8 +48,8 @@ export class Merge {
     await this.remove(gone, suspects.staged.rows);
     // Only now, so that the archived rows still had their old values.
     await alterTable(unit, target, { reset: shape.reset });
-    const rest =
-      shown && !suspects.complete && unit.dialect.updateReturns ? await this.updateMoved(suspects, shown) : suspects;
+    const direct = shown && !suspects.complete && unit.dialect.updateReturns && !(await unit.rowDependents(target));
+    const rest = direct ? await this.updateMoved(suspects, shown) : suspects;
     await this.write(await findFresh(this.sides, rest, gone, { shown }));
   }
 
@@ -75,14 +64,6 @@ export class Merge {
     return { gone, fresh, mend: () => this.remove(gone, suspects.staged.rows).then(() => this.write(fresh)) };
   }
 
-  private updateSql(rows: string, filter: string): string {
-    const { unit, shape } = this.pairing;
-    const columns = shape.columns.filter((column) => !shape.key.includes(column) || comparesAsText(column.type));
-    const assignments = columns.map((column) => `${unit.names([column])} = ${unit.names([column], "kakehi_s")}`);
-    return `UPDATE ${this.table} SET ${assignments.join(", ")} FROM ${rows} AS kakehi_s
-      WHERE ${sameKeySql(unit, shape.key, this.alias, "kakehi_s")} AND ${filter}`;
-  }
-
   /**
    * A row whose cursor has moved differs for certain. Updating those without comparing them first visits each of
    * their pages once, not twice. Returns the other suspects.
@@ -91,9 +72,9 @@ export class Merge {
     const { unit, key, cursor } = this.sides;
     const moved = cursor
       .filter((column) => !key.includes(column))
-      .map((column) => differsSql(unit.dialect, column, "kakehi_s", this.alias));
+      .map((column) => differsSql(unit.dialect, column, "kakehi_s", this.writer.alias));
     if (moved.length === 0 || suspects.staged.rows === 0) return suspects;
-    const update = this.updateSql(suspects.staged.sql, `(${shown("kakehi_s")}) AND (${moved.join(" OR ")})`);
+    const update = this.writer.updateSql(suspects.staged.sql, `(${shown("kakehi_s")}) AND (${moved.join(" OR ")})`);
     const staged = await unit.derive(
       `WITH updated AS (${update} RETURNING ${unit.names(key, "kakehi_s")})
        SELECT * FROM ${suspects.staged.sql} AS r WHERE NOT ${keyInSql(unit, key, "r", "updated")}`,
@@ -119,35 +100,24 @@ export class Merge {
 
   private async remove(gone: Gone | undefined, staged: number): Promise<void> {
     if (!gone) return;
-    const { unit, shape } = this.pairing;
+    const { shape } = this.pairing;
     await this.guard(gone.rows - gone.doubled, staged);
     const asStored = (column: StoredColumn): StoredColumn => ({
       ...column,
       type: shape.reset.find(({ name }) => name === column.name)?.was ?? column.type,
     });
     await this.archive(gone.sql, shape.stored.map(asStored));
-    for (const filter of gone.filters(this.alias)) await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${filter}`);
+    await this.writer.remove(gone);
     this.counts.deleted += gone.rows;
-  }
-
-  private insert(rows: string): Promise<number> {
-    const { unit, shape } = this.pairing;
-    const names = unit.names(shape.columns);
-    return unit.tx.execute(`INSERT INTO ${this.table} (${names}) SELECT ${names} FROM ${rows}`);
   }
 
   private async write(fresh: Fresh | undefined): Promise<void> {
     if (!fresh) return;
-    const { unit, target, shape } = this.pairing;
-    // Inserting again would lose the values of columns that the source does not fill.
-    const reinsert =
-      unit.dialect.updatesByReinsert &&
-      fresh.updated > 0 &&
-      (await unit.tx.columnsOf(target))?.length === shape.columns.length;
-    if (reinsert)
-      await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${keyInSql(unit, shape.key, this.alias, fresh.sql)}`);
-    else if (fresh.updated > 0) await unit.tx.execute(this.updateSql(fresh.sql, `kakehi_s.${IS_NEW} = 0`));
-    if (reinsert || fresh.inserted > 0) await this.insert(reinsert ? fresh.sql : `${fresh.sql} WHERE ${IS_NEW} = 1`);
+    await this.writer.write(fresh);
+    this.count(fresh);
+  }
+
+  private count(fresh: Fresh): void {
     this.counts.inserted += fresh.inserted;
     this.counts.updated += fresh.updated;
     this.counts.cursor_missed += fresh.missed;
@@ -155,17 +125,16 @@ export class Merge {
 
   private async writeKeyless(changes: KeylessChanges | undefined): Promise<void> {
     if (!changes) return;
-    const { fresh, gone, copiesFilter, survivors } = changes;
-    const { unit, shape } = this.pairing;
+    const { fresh, gone } = changes;
+    const { shape } = this.pairing;
     if (gone.rows > 0) {
       await this.guard(gone.rows - (fresh?.rows ?? 0), 0);
       // A new column makes every row differ from its former self, and none of them has left the source for that.
       const reshaped = shape.added.length + shape.reset.length > 0;
       await this.archive(reshaped ? `${gone.sql} WHERE _kakehi_replaced = 0` : gone.sql, shape.stored);
-      await unit.tx.execute(`DELETE FROM ${this.table} WHERE ${copiesFilter}`);
-      await this.insert(survivors);
-      this.counts.deleted += gone.rows;
     }
-    await this.write(fresh);
+    await this.writer.writeKeyless(changes);
+    this.counts.deleted += gone.rows;
+    if (fresh) this.count(fresh);
   }
 }

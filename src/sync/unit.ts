@@ -1,6 +1,13 @@
 import { randomBytes } from "node:crypto";
 import type { Schemas } from "../config/load.ts";
-import type { LoadOptions, NewColumn, Placement, Transaction, WarehouseDialect } from "../engines/warehouse.ts";
+import type {
+  LoadOptions,
+  NewColumn,
+  Placement,
+  RowDependents,
+  Transaction,
+  WarehouseDialect,
+} from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import type { Parts } from "../formats/part.ts";
 import { fitName, type Relation, relationLabel } from "../model/names.ts";
@@ -65,6 +72,15 @@ export class Unit implements Store {
 
   async count(from: string): Promise<number> {
     return Number((await this.tx.query(`SELECT count(*) FROM ${from}`))[0]?.[0]);
+  }
+
+  async rowDependents(table: Relation): Promise<RowDependents | undefined> {
+    return this.tx.rowDependents?.(table);
+  }
+
+  /** Runs a DELETE or an UPDATE of a table that users may have built on. Returns the number of rows that it wrote. */
+  modify(table: Relation, sql: string): Promise<number> {
+    return this.tx.modify?.(table, sql) ?? this.tx.execute(sql);
   }
 
   /** Refuses a name that something which kakehi did not make has taken. */

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { describePairs, SOURCES, WAREHOUSES } from "../support/engines.ts";
+import { describePairs, postgres, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { createProject, fill } from "../support/project.ts";
+import { PASSWORD, postgresUrl } from "../support/servers.ts";
 
 const TABLE = `CREATE TABLE t (id integer PRIMARY KEY, n integer, updated_at timestamp);
   ${fill("t", 300, "n, n, TIMESTAMP '2024-01-01' + n * INTERVAL '1 day'")}`;
@@ -90,6 +91,16 @@ describe.skipIf(!WAREHOUSES.postgres.available)("a REPEATABLE READ reader of a P
     expect(await reader.rows(`SELECT count(*) FROM original.${object}`)).toEqual([["300"]]);
   });
 
+  test("sees the new rows, not none, after a type change in replace", async () => {
+    const p = await createProject(engines, { t: { mode: "replace" } }, TABLE);
+    await p.sync();
+    const reader = await p.warehouse.connect();
+    await reader.rows("BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1");
+    await p.source.sql("ALTER TABLE t ALTER n TYPE bigint; DELETE FROM t WHERE id <= 30");
+    await p.sync();
+    expect(await reader.rows("SELECT count(*) FROM original.t")).toEqual([["270"]]);
+  });
+
   test("does not make other readers queue behind a schema change that waits for it", async () => {
     const p = await createProject(engines, { t: { mode: "replace" } }, TABLE);
     await p.sync();
@@ -106,5 +117,100 @@ describe.skipIf(!WAREHOUSES.postgres.available)("a REPEATABLE READ reader of a P
     await slow.rows("COMMIT");
     await running;
     await p.expectEqual("t");
+  });
+});
+
+describe.skipIf(!WAREHOUSES.postgres.available)("a change of type in a PostgreSQL warehouse", () => {
+  const engines = { source: SOURCES.postgres, warehouse: WAREHOUSES.postgres };
+  const WIDEN = "ALTER TABLE t ALTER n TYPE bigint";
+  const MODES = [
+    ["replace", { mode: "replace" }, "t"],
+    ["incremental", { mode: "incremental", cursor: "updated_at" }, "t"],
+    ["series", { mode: "snapshot" }, "t__latest"],
+    ["delta", { mode: "snapshot", layout: "delta" }, "t__latest"],
+  ];
+
+  test.each(MODES)("leaves a materialized view its rows, and an unfilled one unfilled, in %s", async (_, t, object) => {
+    const p = await createProject(engines, { t }, TABLE);
+    await p.sync(FIRST);
+    await p.warehouse.sql(`CREATE MATERIALIZED VIEW public.z AS SELECT id, n FROM original.${object};
+      CREATE MATERIALIZED VIEW public.a AS SELECT count(n) FROM public.z;
+      CREATE MATERIALIZED VIEW public.unfilled AS SELECT n FROM original.t WITH NO DATA`);
+    await p.source.sql(WIDEN);
+    await p.sync(LATER);
+    expect(await p.stored("public.a")).toEqual([["300"]]);
+    await expect(p.stored("public.unfilled")).rejects.toThrow("has not been populated");
+  });
+
+  test("does not refresh a materialized view of other columns", async () => {
+    const p = await createProject(engines, { t: { mode: "replace" } }, TABLE);
+    await p.sync();
+    await p.warehouse.sql("CREATE MATERIALIZED VIEW public.ids AS SELECT id FROM original.t");
+    await p.source.sql(`${WIDEN}; DELETE FROM t WHERE id <= 30`);
+    await p.sync();
+    expect(await p.stored("public.ids")).toHaveLength(300);
+  });
+
+  test("keeps the defaults, statistics, storage and comments of views", async () => {
+    const p = await createProject(engines, { t: { mode: "replace" } }, TABLE);
+    await p.sync();
+    const space = `${p.warehouse.name}_space`;
+    await p.warehouse.sql("SET allow_in_place_tablespaces = on");
+    await p.warehouse.sql(`CREATE TABLESPACE ${space} LOCATION ''`);
+    await p.warehouse.sql(`CREATE VIEW v AS SELECT id, n FROM original.t; ALTER VIEW v ALTER id SET DEFAULT 7;
+      CREATE MATERIALIZED VIEW m WITH (fillfactor = 70, toast.autovacuum_enabled = off) TABLESPACE ${space}
+        AS SELECT id, n, 'x'::text AS s FROM v;
+      CREATE INDEX by_id ON m (id) TABLESPACE ${space}; COMMENT ON INDEX by_id IS 'an index';
+      ALTER MATERIALIZED VIEW m ALTER id SET STATISTICS 500, ALTER id SET (n_distinct = 3), ALTER s SET STORAGE MAIN,
+        ALTER s SET COMPRESSION pglz, CLUSTER ON by_id;
+      CREATE STATISTICS pair ON id, n FROM m; ALTER STATISTICS pair SET STATISTICS 9; REVOKE UPDATE ON v FROM CURRENT_USER`);
+    const look = `SELECT relname, reloptions::text, reltablespace, relacl::text, obj_description(c.oid),
+        (SELECT reloptions::text FROM pg_class WHERE oid = c.reltoastrelid),
+        (SELECT indisclustered FROM pg_index WHERE indexrelid = c.oid),
+        (SELECT concat(stxname, stxkeys, stxstattarget) FROM pg_statistic_ext WHERE stxrelid = c.oid),
+        ARRAY(SELECT concat(attname, atthasdef, attstattarget, attstorage, attcompression, 'n_distinct=3' = ANY (attoptions))
+          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text
+      FROM pg_class c WHERE relnamespace = 'public'::regnamespace ORDER BY 1`;
+    const before = await p.warehouse.sql(look);
+    await p.source.sql(WIDEN);
+    await p.sync();
+    expect(await p.warehouse.sql(look)).toEqual(before);
+  });
+
+  test.each(MODES)("is blocked by another role's view, which `check` and the run name, in %s", async (_, t, object) => {
+    const p = await createProject(engines, { t }, TABLE);
+    const [etl, analyst] = ["etl", "analyst"].map((role) => `${p.warehouse.name}_${role}`);
+    await p.warehouse.sql(`CREATE ROLE ${etl} LOGIN PASSWORD '${PASSWORD}'; CREATE ROLE ${analyst};
+      GRANT CREATE ON DATABASE ${p.warehouse.name} TO ${etl}`);
+    const url = new URL(postgresUrl(postgres.port, p.warehouse.name));
+    url.username = etl;
+    p.config.warehouse = url.href;
+    await p.sync(FIRST);
+    const warnings = async () => (await p.call("check")).tables[0].warnings.filter((text) => /view/.test(text));
+    expect(await warnings()).toEqual([]);
+    await p.warehouse.sql(`CREATE SCHEMA mart AUTHORIZATION ${analyst};
+      CREATE VIEW mart.theirs AS SELECT n FROM original.${object}; ALTER VIEW mart.theirs OWNER TO ${analyst};
+      GRANT SELECT ON original.${object} TO ${analyst}`);
+    expect(await warnings()).toEqual([expect.stringMatching(/type would be blocked.*mart\.theirs/)]);
+    await p.source.sql(WIDEN);
+    const { error } = await p.run(LATER);
+    expect(error).toContain("mart.theirs");
+    expect(error).not.toMatch(/original\.t(?!@)/);
+    await p.warehouse.sql(/GRANT \w+ TO \w+/.exec(error)[0]);
+    await p.sync(LATER);
+    expect(await p.stored("mart.theirs")).toHaveLength(300);
+  });
+
+  test("an infinite interval is not stored as a finite one", async (context) => {
+    const longest = "2147483647 months 2147483647 days 9223372036854775807 microseconds";
+    const p = await createProject(
+      engines,
+      { t: { mode: "replace" } },
+      "CREATE TABLE t (id integer PRIMARY KEY, i interval)",
+    );
+    if (Number(await p.warehouse.sql("SHOW server_version_num")) >= 170_000) context.skip();
+    // These are the bytes in which a newer source sends infinity.
+    await p.source.sql(`INSERT INTO t VALUES (1, '1 day'), (2, '${longest}')`);
+    expect((await p.run()).error).toMatch(/"infinity" in the row with id = "2".*before 17/);
   });
 });

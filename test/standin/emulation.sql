@@ -7,7 +7,7 @@ UPDATE pg_cast SET castfunc = 0, castmethod = 'b' WHERE castsource = 'bpchar'::r
 
 CREATE TABLE standin.names (short text, long text);
 CREATE TABLE standin.layouts (relation oid, style text, distkey text, sortkey text[]);
-CREATE TABLE standin.keys (id serial, relation oid, definition text);
+CREATE TABLE standin.keys (id serial, relation oid, name text, definition text);
 CREATE TABLE standin.views (relation oid, query text, definition text, late boolean);
 
 CREATE FUNCTION standin.name(name) RETURNS text STABLE LANGUAGE sql AS
@@ -67,6 +67,12 @@ CREATE FUNCTION standin.fail(text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS
 CREATE FUNCTION standin.check_droppable(target regclass, dropped text) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
   IF EXISTS (SELECT FROM standin.layouts WHERE relation = target AND dropped = ANY (sortkey || distkey)) THEN
     RAISE 'cannot drop distkey or sortkey column "%"', dropped;
+  END IF;
+END $$;
+
+CREATE FUNCTION standin.check_unreferenced(target regclass) RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+  IF EXISTS (SELECT FROM redshift.pg_constraint JOIN pg_catalog.pg_class c ON c.oid = conrelid WHERE confrelid = target AND conrelid <> target) THEN
+    RAISE 'cannot drop table % because other objects depend on it', target USING ERRCODE = '2BP01';
   END IF;
 END $$;
 
@@ -139,7 +145,7 @@ CREATE VIEW redshift.pg_class AS
 CREATE VIEW standin.relations AS
   SELECT c.*, nspname::text AS schema FROM redshift.pg_class c JOIN pg_namespace n ON n.oid = relnamespace;
 CREATE VIEW redshift.pg_constraint AS
-  SELECT id AS oid, id::text AS conname, relation AS conrelid,
+  SELECT id AS oid, coalesce(name, id::text) AS conname, relation AS conrelid,
     to_regclass(substring(definition FROM '(?i)references ([^ (]+)'))::oid AS confrelid FROM standin.keys;
 CREATE VIEW redshift.pg_tables AS
   SELECT schema AS schemaname, relname AS tablename, pg_get_userbyid(relowner) AS tableowner FROM standin.relations WHERE relkind = 'r';
@@ -169,6 +175,9 @@ CREATE VIEW redshift.svv_column_privileges AS
 CREATE VIEW redshift.svv_rls_relation AS
   SELECT current_database() AS datname, schema AS relschema, r.relname, relrowsecurity AS is_rls_on
   FROM standin.relations r JOIN pg_catalog.pg_class USING (oid);
+CREATE TABLE redshift.svv_attached_masking_policy (schema_name text, table_name text);
+CREATE VIEW redshift.svv_user_info AS
+  SELECT rolname::text AS user_name, rolsuper AS superuser, 'UNRESTRICTED' AS syslog_access FROM pg_roles;
 CREATE VIEW redshift.svv_transactions AS
   SELECT pid, xact_start AT TIME ZONE 'UTC' AS txn_start FROM pg_stat_activity WHERE xact_start IS NOT NULL;
 CREATE VIEW redshift.svv_redshift_databases AS

@@ -20,7 +20,7 @@ const STATEMENTS = {
   ),
   r_CREATE_VIEW: shape("CREATE(?: OR REPLACE)? VIEW <table> AS .*"),
   r_ALTER_TABLE: shape(
-    "ALTER TABLE <table> (?:RENAME TO <name>|OWNER TO <name>|DROP COLUMN <name>|ADD (?:[^,()]|\\([^()]*\\))*|ALTER COLUMN <name> TYPE VARCHAR \\( \\d+ \\))",
+    "ALTER TABLE <table> (?:RENAME TO <name>|OWNER TO <name>|DROP (?:COLUMN|CONSTRAINT) <name>|ADD (?:[^,()]|\\([^()]*\\))*|ALTER COLUMN <name> TYPE VARCHAR \\( \\d+ \\))",
   ),
   r_DROP_TABLE: shape("DROP TABLE(?: IF EXISTS)? <table>(?: CASCADE)?"),
   r_DROP_VIEW: shape("DROP VIEW(?: IF EXISTS)? <table>(?: CASCADE)?"),

@@ -118,9 +118,15 @@ function createView(translation, { tokens, shape, text }) {
 
 function alterTable(translation, { tokens, text }) {
   const { table, rest } = target(translation, tokens, 2);
-  if (["PRIMARY", "UNIQUE", "FOREIGN"].includes(rest[1].shape)) {
+  const regclass = `${literal(table)}::regclass`;
+  const name = rest[1].shape === "CONSTRAINT" ? literal(rest[2].value) : undefined;
+  if (name && rest[0].shape === "DROP")
+    return [`DELETE FROM standin.keys WHERE relation = ${regclass} AND coalesce(name, id::text) = ${name}`];
+  const key = rest[name ? 3 : 1];
+  if (["PRIMARY", "UNIQUE", "FOREIGN"].includes(key.shape)) {
+    const definition = literal(text.slice(key.start - tokens[0].start));
     return [
-      `INSERT INTO standin.keys (relation, definition) VALUES (${literal(table)}::regclass, ${literal(text.slice(rest[1].start - tokens[0].start))})`,
+      `INSERT INTO standin.keys (relation, name, definition) VALUES (${regclass}, ${name ?? "NULL"}, ${definition})`,
     ];
   }
   const changed = rest[0].shape === "RENAME" ? translation.sql([...tokens.slice(2, 4), rest[2]]) : table;
@@ -150,6 +156,10 @@ export function translate(translation, kind, statement, { inTransaction, isolati
   const sql = translation.sql(tokens);
   const skip = { r_INSERT_30: 2, r_UPDATE: 1, r_DELETE: 2 }[kind];
   if (skip) return { sql, writes: target(translation, tokens, skip).table };
+  if (kind === "r_DROP_TABLE" && !/ IF EXISTS | CASCADE$/.test(statement.shape))
+    return {
+      sql: `DO ${literal(`BEGIN PERFORM standin.check_unreferenced(${literal(target(translation, tokens, 2).table)}); ${sql}; END`)}`,
+    };
   if (kind === "r_BEGIN") return { sql: sql.replace("begin", `BEGIN ISOLATION LEVEL ${isolation}`) };
   if (kind === "r_TRUNCATE" && inTransaction) return { sql: `${sql}; COMMIT; BEGIN ISOLATION LEVEL ${isolation}` };
   if (kind === "r_VACUUM_command") return { sql: sql.replace(/ full| delete only| to \d+ percent/g, "") };

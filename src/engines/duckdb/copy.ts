@@ -5,6 +5,8 @@ export type Query = (sql: string) => Promise<unknown[][]>;
 /** The name under which the copy is attached. A file's own name never holds a dot. */
 const COPY = quoteName("kakehi.copy");
 
+export const DETACH_COPY = `DETACH DATABASE IF EXISTS ${COPY}`;
+
 interface ForeignKey {
   parent: string;
   columns: string[];
@@ -94,5 +96,5 @@ export async function copyDatabase(query: Query, path: string): Promise<void> {
   };
   await query(`BEGIN; COPY FROM DATABASE ${own} TO ${COPY} (SCHEMA); COMMIT; BEGIN`);
   for (const id of tables.keys()) await copyRows(id);
-  await query(`COMMIT; CHECKPOINT ${COPY}; DETACH ${COPY}`);
+  await query(`COMMIT; CHECKPOINT ${COPY}; ${DETACH_COPY}`);
 }

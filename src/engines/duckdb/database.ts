@@ -5,7 +5,6 @@ import {
   fdatasync,
   mkdirSync,
   openSync,
-  readdirSync,
   realpathSync,
   rmSync,
   statSync,
@@ -14,9 +13,10 @@ import { basename, dirname, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { KakehiError, messageOf } from "../../errors.ts";
-import { copyDatabase } from "./copy.ts";
+import { copyDatabase, DETACH_COPY } from "./copy.ts";
 import { SESSION_SQL } from "./dialect.ts";
-import { MemoryLimit, USUAL_MB } from "./memory.ts";
+import { isOutOfMemory, MemoryLimit, USUAL_MB } from "./memory.ts";
+import { prepareLog, prepareSpills, removeEmptyLog, removeEmptySpills, removeSpills } from "./side-files.ts";
 import { swapFile } from "./swap.ts";
 
 export const IN_MEMORY = ":memory:";
@@ -37,12 +37,6 @@ export function realPath(path: string): string {
 }
 
 const inodeOf = (path: string): number | undefined => (existsSync(path) ? statSync(path).ino : undefined);
-
-/** Removes what a crash has left in the folder where DuckDB spills unless it is told otherwise. */
-function removeSpills(folder: string): void {
-  if (!statSync(folder, { throwIfNoEntry: false })?.isDirectory()) return;
-  for (const name of readdirSync(folder)) if (name.startsWith("duckdb_temp_")) rmSync(join(folder, name));
-}
 
 /** Tries `attempt` until it gives no holder of the file, for up to `waitMs`. */
 async function untilFree(
@@ -114,7 +108,7 @@ export class Database {
       external_threads: "0",
       memory_limit: `${USUAL_MB}MB`,
     });
-    if (this.readOnly) return;
+    if (this.readOnly) return prepareSpills(this.path);
     if (isNew) chmodSync(this.path, 0o600);
     rmSync(this.scratch, { recursive: true, force: true });
     mkdirSync(this.scratch, { mode: 0o700 });
@@ -183,6 +177,10 @@ export class Database {
     return connection;
   }
 
+  prepareCommit(): void {
+    if (!this.readOnly) prepareLog(this.path);
+  }
+
   /** Takes back a connection that has no transaction open. */
   recycle(connection: DuckDBConnection): void {
     this.idle.push(connection);
@@ -224,29 +222,38 @@ export class Database {
     });
   }
 
-  private async replaceFile(signal: AbortSignal): Promise<undefined> {
-    const problem = `the bytes of what was removed are still in ${this.path}`;
-    if (statSync(this.path).nlink > 1)
-      throw new KakehiError("refused", `${problem}, as it has another hard link. Remove that link, then run again.`);
-    const copy = join(this.scratch, "copy.duckdb");
+  /** Returns the path of the copy. */
+  private async writeCopy(signal: AbortSignal): Promise<string> {
+    const path = join(this.scratch, "copy.duckdb");
     const connection = await this.connect();
     const interrupt = (): void => connection.interrupt();
     signal.addEventListener("abort", interrupt);
     try {
-      await this.memory
-        .withoutLimit(async () => {
-          // With the WAL emptied, nothing can be replayed into the new file. Users' tables keep their order.
-          await connection.run("CHECKPOINT; SET preserve_insertion_order = true");
-          await copyDatabase(async (sql) => {
-            signal.throwIfAborted();
-            return (await connection.runAndReadAll(sql)).getRowsJS();
-          }, copy);
-        })
-        .finally(() => {
-          signal.removeEventListener("abort", interrupt);
-          connection.closeSync();
-        });
-      removeSpills(`${this.path}.tmp`);
+      await copyDatabase(async (sql) => {
+        signal.throwIfAborted();
+        return (await connection.runAndReadAll(sql)).getRowsJS();
+      }, path);
+      return path;
+    } catch (error) {
+      if (!isOutOfMemory(messageOf(error)) || !(await this.memory.grow())) throw error;
+    } finally {
+      signal.removeEventListener("abort", interrupt);
+      connection.closeSync();
+    }
+    await this.firstValue(DETACH_COPY);
+    for (const file of [path, `${path}.wal`]) rmSync(file, { force: true });
+    return this.writeCopy(signal);
+  }
+
+  private async replaceFile(signal: AbortSignal): Promise<undefined> {
+    const problem = `the bytes of what was removed are still in ${this.path}`;
+    if (statSync(this.path).nlink > 1)
+      throw new KakehiError("refused", `${problem}, as it has another hard link. Remove that link, then run again.`);
+    try {
+      // With the WAL emptied, nothing can be replayed into the new file. Users' tables keep their order.
+      await this.firstValue("CHECKPOINT; SET preserve_insertion_order = true");
+      const copy = await this.writeCopy(signal);
+      removeSpills(this.path);
       await swapFile(this.path, copy, () => this.close());
     } catch (cause) {
       signal.throwIfAborted();
@@ -261,7 +268,11 @@ export class Database {
 
   private close(): void {
     if (!this.instance) return;
-    if (!this.readOnly) rmSync(this.scratch, { recursive: true, force: true });
+    if (this.readOnly) removeEmptySpills(this.path);
+    else {
+      rmSync(this.scratch, { recursive: true, force: true });
+      removeEmptyLog(this.path);
+    }
     for (const connection of this.idle.splice(0)) connection.closeSync();
     this.instance.closeSync();
     if (this.descriptor !== undefined) closeSync(this.descriptor);

@@ -87,6 +87,7 @@ export function duckDbDialect(catalog: string): WarehouseDialect {
     columnar: true,
     // An UPDATE makes the next checkpoint compress each touched column of each touched row group again.
     updatesByReinsert: true,
+    rowAddress: "rowid",
     hashing,
     quote: quoteName,
     // In a cast to BLOB, `\x` stands before each byte.

@@ -13,13 +13,15 @@ const SMALL_MB = 32;
 
 const TABLES_MB_SQL = "SELECT memory_usage_bytes / 1e6 FROM duckdb_memory() WHERE tag = 'BASE_TABLE'";
 
+export const isOutOfMemory = (message: string): boolean => /Out of Memory|failed to (pin|allocate)/.test(message);
+
 /** Keeps DuckDB's memory limit low, and raises it for work that needs more. */
 export class MemoryLimit {
   /** Runs a statement outside any transaction, and gives its first value. */
   private readonly run: (sql: string) => Promise<unknown>;
   private workMb = USUAL_MB;
   private marksMb = 0;
-  private lifts = 0;
+  private deletions = 0;
   private appliedMb = USUAL_MB;
   private applying: Promise<void> = Promise.resolve();
 
@@ -46,23 +48,17 @@ export class MemoryLimit {
    * Lifts the limit for a statement that deletes, and returns its count of rows. One that runs out of memory cannot be
    * tried again: its marks outlive the rollback, and conflict with every later one for as long as the file is open.
    */
-  whileDeleting(statement: () => Promise<number>): Promise<number> {
-    return this.withoutLimit(async () => {
+  async whileDeleting(statement: () => Promise<number>): Promise<number> {
+    this.deletions++;
+    try {
+      await this.apply();
       const rows = await statement();
       this.marksMb += rows * MARK_MB;
       // Rows that lie together share their marks.
       if (this.marksMb > SMALL_MB) this.marksMb = Math.min(this.marksMb, Number(await this.run(TABLES_MB_SQL)));
       return rows;
-    });
-  }
-
-  async withoutLimit<T>(work: () => Promise<T>): Promise<T> {
-    this.lifts++;
-    try {
-      await this.apply();
-      return await work();
     } finally {
-      this.lifts--;
+      this.deletions--;
       await this.apply();
     }
   }
@@ -86,7 +82,7 @@ export class MemoryLimit {
 
   private apply(): Promise<void> {
     const set = async (): Promise<void> => {
-      const wantedMb = this.lifts > 0 ? MOST_MB : this.workMb + this.marksMb;
+      const wantedMb = this.deletions > 0 ? MOST_MB : this.workMb + this.marksMb;
       const megabytes = Math.ceil(Math.min(wantedMb, MOST_MB));
       if (megabytes === this.appliedMb) return;
       await this.run(`SET memory_limit = '${megabytes}MB'`);

@@ -17,13 +17,16 @@ import {
   type LoadOptions,
   type NewColumn,
   type Row,
+  type RowDependents,
   type Transaction,
   type WarehouseDialect,
 } from "../warehouse.ts";
 import type { Database } from "./database.ts";
 import { readParquetSql } from "./dialect.ts";
 import { ADORNED_SQL, type Extras, extrasFrom, extrasSql, inSchema, type Subject } from "./extras.ts";
+import { blockedByKeys, type ForeignKey, foreignKeysFrom, foreignKeysSql } from "./foreign-keys.ts";
 import { loadThroughParquet } from "./load.ts";
+import { isOutOfMemory } from "./memory.ts";
 
 // The driver prints instants in the machine's zone unless it is told otherwise.
 DuckDBTimestampTZValue.timezoneOffsetInMinutes = 0;
@@ -36,8 +39,7 @@ export async function attempt<T>(database: Database, signal: AbortSignal, call: 
   } catch (cause) {
     signal.throwIfAborted();
     const message = messageOf(cause).replace(/\n+LINE \d+:.*/s, "");
-    const outOfMemory = /Out of Memory|failed to (pin|allocate)/.test(message);
-    const transient = outOfMemory ? await database.memory.grow() : /conflict/i.test(message);
+    const transient = isOutOfMemory(message) ? await database.memory.grow() : /conflict/i.test(message);
     throw new KakehiError("warehouse", `the warehouse says: ${message}`, { cause, transient });
   }
 }
@@ -50,6 +52,7 @@ export class DuckDbTransaction implements Transaction {
   hasDeleted = false;
   private lastCreated: { relation: Relation; columns: readonly NewColumn[] } | undefined;
   private readonly dropped = new DroppedColumns();
+  private readonly foreignKeys = new Map<string, ForeignKey[]>();
   private readonly database: Database;
   private readonly connection: DuckDBConnection;
   private readonly dialect: WarehouseDialect;
@@ -163,6 +166,31 @@ export class DuckDbTransaction implements Transaction {
     return rows.map(([schema, view]) => ({ schema, name: view }) as Relation);
   }
 
+  private async foreignKeysTo(table: Relation): Promise<ForeignKey[]> {
+    // Only a table with a key can be referenced.
+    if ((await this.adornedNames())?.has(this.dialect.fold(table.name)) === false) return [];
+    const sql = foreignKeysSql(table);
+    const keys = this.foreignKeys.get(sql) ?? foreignKeysFrom(await this.query(sql));
+    this.foreignKeys.set(sql, keys);
+    return keys;
+  }
+
+  async rowDependents(table: Relation): Promise<RowDependents | undefined> {
+    const keys = await this.foreignKeysTo(table);
+    return keys.length > 0 ? { keys: keys.map(({ referenced }) => referenced) } : undefined;
+  }
+
+  async modify(table: Relation, sql: string): Promise<number> {
+    const keys = await this.foreignKeysTo(table);
+    return this.execute(sql).catch((error) => {
+      if (keys.length === 0 || !/still referenced by a foreign key/.test(messageOf(error))) throw error;
+      const needed = sql.startsWith("DELETE")
+        ? "referenced rows must go"
+        : "an indexed column of a referenced row must change";
+      throw blockedByKeys(table, keys, needed);
+    });
+  }
+
   private insertSql(relation: Relation, columns: readonly Column[], values: string, path: string): string {
     const names = columns.map(({ name }) => quoteName(name)).join(", ");
     return `INSERT INTO ${this.dialect.relation(relation)} (${names}) SELECT ${values} FROM ${readParquetSql(path)}`;
@@ -220,7 +248,7 @@ export class DuckDbTransaction implements Transaction {
   async purge(relation: Relation, filter?: string): Promise<number> {
     const table = this.dialect.relation(relation);
     const extras = await this.extrasOf(relation, "TABLE");
-    if (extras.constrained) return this.execute(`DELETE FROM ${table}${whereClause([filter])}`);
+    if (extras.constrained) return this.modify(relation, `DELETE FROM ${table}${whereClause([filter])}`);
     const [[before] = []] = await this.query(`SELECT count(*) FROM ${table}`);
     // DELETE would leave the rows' blocks in the file for as long as the table has an index.
     const select = `SELECT * FROM ${table} WHERE ${filter ? `(${filter}) IS NOT TRUE` : "false"}`;
@@ -231,6 +259,8 @@ export class DuckDbTransaction implements Transaction {
     const table = this.dialect.relation(relation);
     const optional = changes.filter((change) => change.optional || change.using === "NULL").map(({ name }) => name);
     const extras = await this.extrasOf(relation, "TABLE", { optional });
+    const keys = await this.foreignKeysTo(relation);
+    if (keys.length > 0) throw blockedByKeys(relation, keys, "a column's type must change");
     if (extras.constrained) {
       for (const name of optional) await this.run(`ALTER TABLE ${table} ALTER ${quoteName(name)} DROP NOT NULL`);
       for (const { name, type, using } of changes)
@@ -249,7 +279,8 @@ export class DuckDbTransaction implements Transaction {
   async dropColumn(relation: Relation, name: string): Promise<void> {
     const table = this.dialect.relation(relation);
     const { restore, constrained, blocking, indexed } = await this.extrasOf(relation, "TABLE", { dropped: [name] });
-    if (blocking.length > 0) throw columnInUse(relation, name, blocking);
+    const users = [...blocking, ...(await this.foreignKeysTo(relation)).map(({ label }) => label)];
+    if (users.length > 0) throw columnInUse(relation, name, users);
     this.dropped.add(relation, name);
     // An index blocks dropping its own column, and any column before that one.
     if (indexed && !constrained)

@@ -107,6 +107,7 @@ export class DuckDbWarehouse implements Warehouse {
       const result = await work(transaction);
       if (!options.instead) await transaction.refuseBrokenViews();
       transaction.instead = undefined;
+      database.prepareCommit();
       await transaction.alter(options.discard ? "ROLLBACK" : "COMMIT");
       if (transaction.adorns) database.adorned = undefined;
       database.recycle(connection);

@@ -31,6 +31,22 @@ function misfitOf(error: unknown, columns: readonly Column[], recent: readonly P
   return new Misfit(column, {}, `is refused by PostgreSQL (${refusal.message})`);
 }
 
+/** An infinite interval in a binary COPY: its length, then every field at its limit. */
+const INFINITE_INTERVALS = ["7fffffffffffffff7fffffff7fffffff", "80000000000000008000000080000000"].map((hex) =>
+  Buffer.from(`00000010${hex}`, "hex"),
+);
+
+function infiniteInterval(part: Part, columns: readonly Column[]): Misfit | undefined {
+  const intervals = columns.filter(({ type }) => type.kind === "interval");
+  if (intervals.length === 0 || !INFINITE_INTERVALS.some((bytes) => part.data.includes(bytes))) return undefined;
+  for (let row = 0; row < part.rows; row++) {
+    const values = decodeRow(part, columns, row);
+    const column = intervals.find(({ name }) => values[name]?.endsWith("infinity"));
+    if (column) return new Misfit(column, values, "does not fit an interval of PostgreSQL before 17");
+  }
+  return undefined;
+}
+
 /** Streams parts into a table. They are already in the form of a binary COPY. */
 export async function copyIn(
   session: Session,
@@ -42,12 +58,14 @@ export async function copyIn(
   const recent: Part[] = [];
   let [recentBytes, rowsBefore] = [0, 0];
   let readFailure: { error: unknown } | undefined;
+  let infinite: Misfit | undefined;
   async function* chunks(): AsyncIterable<Buffer> {
     yield COPY_HEADER;
     try {
       session.feeding = true;
       for await (const part of parts) {
         session.feeding = false;
+        infinite ??= infiniteInterval(part, columns);
         recent.push(part);
         recentBytes += part.data.length;
         while (recentBytes > RECENT_BYTES && recent.length > 2) {
@@ -78,4 +96,6 @@ export async function copyIn(
     throw misfitOf(session.failure(error), columns, recent, rowsBefore);
   }
   if (readFailure) throw readFailure.error;
+  // An older server has taken it for the longest finite one.
+  if (infinite && Number(await session.column("SHOW server_version_num")) < 170_000) throw infinite;
 }

@@ -166,7 +166,7 @@ export function viewObstacles(views: readonly SavedView[]): string[] {
     .filter(({ missingGrant }) => missingGrant)
     .map(
       ({ name, missingGrant }) =>
-        `the view ${name} cannot be rebuilt by the user in the URL. Drop that view for the one run, or run: ${missingGrant}`,
+        `the view ${name} cannot be rebuilt by the user in the URL. Allow it with \`${missingGrant}\`, or drop that view for the one run.`,
     );
 }
 

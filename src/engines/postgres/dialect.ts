@@ -83,6 +83,8 @@ export const GROUPING_SETTINGS = "SET LOCAL enable_sort = off; SET LOCAL paralle
 
 export const qualified = ({ schema, name }: Relation): string => `${quoteName(schema)}.${quoteName(name)}`;
 
+export const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified(relation))})`;
+
 export const warehouseDialect: WarehouseDialect = {
   maxIdentifierBytes: 63,
   maxColumns: 1600,
@@ -90,6 +92,7 @@ export const warehouseDialect: WarehouseDialect = {
   latestByLedger: true,
   slowRangeJoins: true,
   updateReturns: true,
+  rowAddress: "ctid",
   hashing,
   quote: quoteName,
   literal,

@@ -14,16 +14,16 @@ import {
   declaredColumns,
   type LoadOptions,
   type Row,
+  type RowDependents,
   type Transaction,
 } from "../warehouse.ts";
 import { copyIn } from "./copy-in.ts";
-import { type SavedView, saveViews, viewsReading } from "./dependents.ts";
-import { cast, GROUPING_SETTINGS, qualified, typeName, warehouseDialect } from "./dialect.ts";
+import { type SavedView, saveViews, viewObstacles, viewsReading } from "./dependents.ts";
+import { cast, GROUPING_SETTINGS, oidOf, qualified, typeName, warehouseDialect } from "./dialect.ts";
 import { serverError } from "./errors.ts";
+import { ForeignKeys, MAY_HAVE_TRIGGERS } from "./foreign-keys.ts";
 import { ViewRebuild } from "./rebuild.ts";
 import type { Session } from "./session.ts";
-
-const oidOf = (relation: Relation): string => `to_regclass(${quoteText(qualified(relation))})`;
 
 /** How long new readers may have to queue behind DDL that waits for an old one. */
 export const DDL_LOCK_MS = 500;
@@ -51,11 +51,15 @@ export async function untilUnlocked(waitMs: number, work: (attempt: number) => P
 
 export class PostgresTransaction implements Transaction {
   readonly views: ViewRebuild;
+  private readonly foreignKeys: ForeignKeys;
+  /** The tables whose rows have all been deleted, and whether a change of type has written each afresh since. */
+  private readonly emptied = new Map<string, boolean>();
   private readonly session: Session;
   private readonly lockWaitMs: number;
 
   constructor(session: Session, lockWaitMs: number) {
     this.session = session;
+    this.foreignKeys = new ForeignKeys(session);
     this.views = new ViewRebuild(session);
     this.lockWaitMs = lockWaitMs;
   }
@@ -107,10 +111,11 @@ export class PostgresTransaction implements Transaction {
 
   async columnsOf(relation: Relation): Promise<string[] | undefined> {
     const rows = await this.query(
-      `SELECT attname FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
+      `SELECT attname, ${MAY_HAVE_TRIGGERS} FROM pg_class c LEFT JOIN pg_attribute ON attrelid = c.oid AND attnum > 0 AND NOT attisdropped
        WHERE c.oid = ${oidOf(relation)} ORDER BY attnum`,
     );
-    return rows.length > 0 ? rows.flat().filter((name) => name !== null) : undefined;
+    if (rows[0]?.[1] === "f") this.foreignKeys.notePlain(relation);
+    return rows.length > 0 ? rows.flatMap(([name]) => name ?? []) : undefined;
   }
 
   async declarationsOf(table: Relation): Promise<DeclaredColumn[]> {
@@ -132,12 +137,27 @@ export class PostgresTransaction implements Transaction {
     return rows.map(([schema, name]) => ({ schema, name }) as Relation);
   }
 
+  async viewObstacles(relation: Relation): Promise<string[]> {
+    return viewObstacles(await saveViews(this.session, qualified(relation)));
+  }
+
+  rowDependents(table: Relation): Promise<RowDependents | undefined> {
+    return this.foreignKeys.dependents(table);
+  }
+
+  modify(table: Relation, sql: string): Promise<number> {
+    return this.foreignKeys.modify(table, sql);
+  }
+
   async load(relation: Relation, columns: readonly Column[], parts: Parts, options: LoadOptions = {}): Promise<void> {
     const table = qualified(relation);
+    const rewritten = this.emptied.get(table) ?? false;
+    this.emptied.delete(table);
     // Parts spell arrays and the like as text, which a binary COPY cannot put into a column of their own type.
     if (columns.every(({ type }) => !type.native || type.native === "bpchar")) {
-      // Frozen rows are also visible to a reader whose transaction began before the table was made.
-      await copyIn(this.session, table, columns, parts, options.fresh ?? false);
+      // Frozen rows are also visible to a reader whose transaction began before the table was made or rewritten.
+      if (rewritten) await this.execute(`TRUNCATE ${table}`);
+      await copyIn(this.session, table, columns, parts, options.fresh || rewritten);
     } else {
       const fields = columns.map(({ name, type }) => `${quoteName(name)} ${typeName(type.native ? TEXT : type)}`);
       const values = columns.map(({ name, type }) => cast(quoteName(name), type));
@@ -153,7 +173,8 @@ export class PostgresTransaction implements Transaction {
 
   // TRUNCATE and a rename would both show a REPEATABLE READ reader an empty table.
   purge(relation: Relation, filter?: string): Promise<number> {
-    return this.execute(`DELETE FROM ${qualified(relation)}${whereClause([filter])}`);
+    if (!filter && this.foreignKeys.isPlain(relation)) this.emptied.set(qualified(relation), false);
+    return this.modify(relation, `DELETE FROM ${qualified(relation)}${whereClause([filter])}`);
   }
 
   async retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
@@ -169,6 +190,7 @@ export class PostgresTransaction implements Transaction {
       changes.map(({ name }) => name),
     );
     await this.aroundViews(views, [`ALTER TABLE ${qualified(relation)} ${clauses.join(", ")}`]);
+    if (this.emptied.has(qualified(relation))) this.emptied.set(qualified(relation), true);
   }
 
   async dropColumn(table: Relation, name: string): Promise<void> {
@@ -177,7 +199,8 @@ export class PostgresTransaction implements Transaction {
       `SELECT DISTINCT coalesce('view ' || r.ev_class::regclass::text, pg_describe_object(d.classid, d.objid, d.objsubid))
        FROM pg_depend d JOIN pg_attribute ON attrelid = d.refobjid AND attnum = d.refobjsubid
          LEFT JOIN pg_rewrite r ON d.classid = 'pg_rewrite'::regclass AND r.oid = d.objid AND r.rulename = '_RETURN'
-       WHERE d.refclassid = 'pg_class'::regclass AND d.refobjid = ${oidOf(table)} AND attname = ${quoteText(name)}
+       WHERE d.refclassid = 'pg_class'::regclass AND attname = ${quoteText(name)}
+         AND d.refobjid = ANY (${oidOf(table)}::oid || ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ${oidOf(table)}))
          AND coalesce((SELECT relname !~ '^_kakehi_key_' FROM pg_class WHERE d.classid = tableoid AND oid = d.objid), true)
          AND (r.oid IS NOT NULL OR EXISTS (
            SELECT FROM pg_depend o WHERE (o.classid, o.objid, o.refclassid, o.refobjid) = (d.classid, d.objid, d.refclassid, d.refobjid)

@@ -52,6 +52,28 @@ export function keysOf(session: Session, relation: Relation): Promise<string[]> 
   );
 }
 
+export interface ForeignKey {
+  table: Relation;
+  name: string;
+  sql: string;
+  label: string;
+}
+
+/** The foreign keys of other tables that reference this one, and so block dropping it. */
+export async function foreignKeysTo(session: Session, relation: Relation): Promise<ForeignKey[]> {
+  const rows = await session.rows(
+    `SELECT un.nspname, u.relname, k.conname, pg_get_constraintdef(k.oid) FROM pg_constraint AS k
+     JOIN pg_class AS u ON u.oid = k.conrelid JOIN pg_namespace AS un ON un.oid = u.relnamespace
+     WHERE k.conrelid <> k.confrelid AND k.confrelid IN (SELECT c.oid FROM ${classOf(relation)}) ORDER BY 1, 2, 3`,
+  );
+  return (rows as [string, string, string, string][]).map(([schema, table, name, sql]) => ({
+    table: { schema, name: table },
+    name,
+    sql,
+    label: `the foreign key ${name} of ${schema}.${table}`,
+  }));
+}
+
 function grantee(name: string, kind: string): string {
   return kind === "public" ? "PUBLIC" : `${{ role: "ROLE ", group: "GROUP " }[kind] ?? ""}${quoteName(name)}`;
 }

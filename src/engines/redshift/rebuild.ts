@@ -5,7 +5,7 @@ import { mentions } from "../dropped-columns.ts";
 import { serverError } from "../postgres/errors.ts";
 import type { Session } from "../postgres/session.ts";
 import type { ColumnChange, Placement } from "../warehouse.ts";
-import { boundViews, classOf, keysOf, named, saveExtras } from "./catalog.ts";
+import { boundViews, classOf, foreignKeysTo, keysOf, named, saveExtras } from "./catalog.ts";
 import { alterBriefly } from "./ddl.ts";
 import { fold, qualified, quote, typeName } from "./dialect.ts";
 
@@ -25,6 +25,33 @@ async function viewsAbove(session: Session, relation: Relation): Promise<Relatio
     }
   }
   return [...found.values()];
+}
+
+/** The views above `relation` that this user could not make again. */
+export async function viewsOfOthers(session: Session, relation: Relation): Promise<Relation[]> {
+  const views = [];
+  for (const view of await viewsAbove(session, relation)) {
+    const mine = await session.rows(
+      `SELECT 1 FROM pg_user AS u, ${classOf(view)} AND u.usename = current_user AND (u.usesuper OR u.usesysid = c.relowner)`,
+    );
+    if (mine.length === 0) views.push(view);
+  }
+  return views;
+}
+
+/** Drops the foreign keys that reference a table, and adds them again after `work`. */
+async function aroundForeignKeys(session: Session, relation: Relation, work: () => Promise<void>): Promise<void> {
+  const keys = await foreignKeysTo(session, relation);
+  for (const { table, name, label } of keys) {
+    await alterBriefly(session, `ALTER TABLE ${qualified(table)} DROP CONSTRAINT ${quote(name)}`).catch((cause) => {
+      if (!hasCode(cause, "warehouse") || cause.transient) throw cause;
+      const problem = `a column must change, and ${label} cannot be rebuilt (${serverError(cause)?.message}).`;
+      throw new KakehiError("refused", `${problem} Drop that constraint, run again, then add it anew.`, { cause });
+    });
+  }
+  await work();
+  for (const { table, name, sql } of keys)
+    await session.batch(`ALTER TABLE ${qualified(table)} ADD CONSTRAINT ${quote(name)} ${sql}`);
 }
 
 /** Drops the views that would block `work`, and makes them again as they were. Never CASCADE. */
@@ -113,19 +140,19 @@ export async function deepCopy(session: Session, relation: Relation, redesign: R
   const { definition, values } = await definitionOf(session, relation, redesign);
   const gone = redesign.dropped ? [redesign.dropped] : [];
   const keys = (await keysOf(session, relation)).filter((key) => !gone.some((name) => keyCovers(key, name)));
+  // A foreign key may reference one of the others.
+  keys.sort((a, b) => Number(a.startsWith("FOREIGN")) - Number(b.startsWith("FOREIGN")));
   const restore = await saveExtras(session, relation, "TABLE");
   await session.batch(`CREATE TABLE ${copy} ${definition}; INSERT INTO ${copy} SELECT ${values} FROM ${table}`);
   await aroundViews(session, relation, async () => {
     const swap = [`DROP TABLE ${table}`, `ALTER TABLE ${copy} RENAME TO ${quote(relation.name)}`];
-    await alterBriefly(session, [...swap, ...keys.map((key) => `ALTER TABLE ${table} ADD ${key}`)].join("; "));
+    const sql = [...swap, ...keys.map((key) => `ALTER TABLE ${table} ADD ${key}`)].join("; ");
+    await aroundForeignKeys(session, relation, () => alterBriefly(session, sql));
     await restore(gone);
   });
 }
 
 /** Whether dropping the table would take a user's view or foreign key with it. */
 export async function hasDependents(session: Session, relation: Relation): Promise<boolean> {
-  const keys = await session.rows(
-    `SELECT 1 FROM pg_constraint WHERE confrelid IN (SELECT c.oid FROM ${classOf(relation)})`,
-  );
-  return keys.length > 0 || (await boundViews(session, relation)).length > 0;
+  return (await foreignKeysTo(session, relation)).length > 0 || (await boundViews(session, relation)).length > 0;
 }

@@ -14,22 +14,32 @@ import {
   type Row,
   type Transaction,
 } from "../warehouse.ts";
-import { boundViews, classOf, keysOf, lateViewDefinitions, lateViews, named, saveExtras } from "./catalog.ts";
+import {
+  boundViews,
+  classOf,
+  foreignKeysTo,
+  keysOf,
+  lateViewDefinitions,
+  lateViews,
+  named,
+  saveExtras,
+} from "./catalog.ts";
 import { alterBriefly } from "./ddl.ts";
 import { dialect, fold, qualified, quote, text } from "./dialect.ts";
 import type { Loader } from "./loader.ts";
-import { aroundViews, deepCopy, keyColumns, keyCovers, placementSql } from "./rebuild.ts";
+import { aroundViews, deepCopy, keyColumns, keyCovers, placementSql, type Redesign, viewsOfOthers } from "./rebuild.ts";
+import { guardRecreating, type Traits } from "./traits.ts";
 
 export class RedshiftTransaction implements Transaction {
   readonly session: Session;
   private readonly dropped = new DroppedColumns();
   private readonly loader: Loader;
   private readonly lease: string;
-  private readonly secured: ReadonlySet<string>;
+  private readonly traits: Traits | undefined;
 
-  /** `secured` holds the tables and views that are under row-level security. */
-  constructor(session: Session, loader: Loader, lease: string, secured: ReadonlySet<string>) {
-    this.secured = secured;
+  /** A transaction without a lease changes no table, and has no `traits`. */
+  constructor(session: Session, loader: Loader, lease: string, traits: Traits | undefined) {
+    this.traits = traits;
     this.session = session;
     this.loader = loader;
     this.lease = lease;
@@ -80,7 +90,7 @@ export class RedshiftTransaction implements Transaction {
 
   async columnsOf(relation: Relation): Promise<string[] | undefined> {
     // All work on a table starts here. A policy would hide rows from it, and not survive a deep copy.
-    if (this.secured.has(qualified(relation))) {
+    if (this.traits?.secured.has(qualified(relation))) {
       const fix = "Turn that off, and put the policy on a late-binding view of it.";
       throw new KakehiError(
         "refused",
@@ -107,6 +117,13 @@ export class RedshiftTransaction implements Transaction {
     return [...(await boundViews(this.session, relation)), ...(await lateViews(this.session, relation))];
   }
 
+  async viewObstacles(relation: Relation): Promise<string[]> {
+    return (await viewsOfOthers(this.session, relation)).map(
+      (view) =>
+        `the view ${relationLabel(view)} cannot be rebuilt by the user in the URL. Have its owner create it WITH NO SCHEMA BINDING.`,
+    );
+  }
+
   load(relation: Relation, columns: readonly Column[], parts: Parts): Promise<void> {
     return this.loader.load(this.session, this.lease, relation, columns, parts);
   }
@@ -118,7 +135,12 @@ export class RedshiftTransaction implements Transaction {
 
   // ALTER COLUMN TYPE only resizes a VARCHAR, and never within a transaction.
   retype(relation: Relation, changes: readonly ColumnChange[]): Promise<void> {
-    return deepCopy(this.session, relation, { changes });
+    return this.deepCopy(relation, { changes });
+  }
+
+  private async deepCopy(relation: Relation, redesign: Redesign): Promise<void> {
+    guardRecreating(this.traits, relation);
+    await deepCopy(this.session, relation, redesign);
   }
 
   async dropColumn(table: Relation, name: string): Promise<void> {
@@ -131,11 +153,12 @@ export class RedshiftTransaction implements Transaction {
       ...(await boundViews(this.session, table, Number(place))).map((view) => `view ${relationLabel(view)}`),
       ...keys.filter((key) => keyColumns(key).includes(",")).map((key) => `its ${key}`),
     ];
+    for (const { label, sql } of await foreignKeysTo(this.session, table))
+      if (mentions(sql.slice(sql.lastIndexOf("(")), name)) users.push(label);
     if (users.length > 0) throw columnInUse(table, name, users);
     this.dropped.add(table, name);
     // ALTER TABLE drops no column that is in a key of any kind.
-    if (distkey === "t" || Number(sortkey) || keys.length > 0)
-      await deepCopy(this.session, table, { dropped: fold(name) });
+    if (distkey === "t" || Number(sortkey) || keys.length > 0) await this.deepCopy(table, { dropped: fold(name) });
     else await this.alter(`ALTER TABLE ${qualified(table)} DROP COLUMN ${quote(name)}`);
   }
 
@@ -158,6 +181,7 @@ export class RedshiftTransaction implements Transaction {
     // OR REPLACE takes only the very same columns.
     const before = reshaped && (await this.columnsOf(relation));
     if (!before) return this.alter(`CREATE OR REPLACE ${definition}`);
+    guardRecreating(this.traits, relation);
     const restore = await saveExtras(this.session, relation, "VIEW");
     await aroundViews(this.session, relation, async () => {
       await this.alter(`DROP VIEW ${qualified(relation)}; CREATE ${definition}`);

@@ -11,7 +11,7 @@ import { type Lease, Leases } from "./leases.ts";
 import { Loader } from "./loader.ts";
 import { deepCopy, hasDependents } from "./rebuild.ts";
 import { settingsOf } from "./settings.ts";
-import { readTraits, type Traits } from "./traits.ts";
+import { lossOnRecreating, readTraits, type Traits } from "./traits.ts";
 import { RedshiftTransaction } from "./transaction.ts";
 
 /** Longer than the 45 seconds for which a dead holder's lease lasts. */
@@ -84,12 +84,7 @@ export class RedshiftWarehouse implements Warehouse {
       if (lease) await this.loader.sweep(lease.name);
       await session.batch(options.instead ? "BEGIN READ ONLY" : "BEGIN");
       session.instead = options.instead;
-      const transaction = new RedshiftTransaction(
-        session,
-        this.loader,
-        lease?.name ?? "",
-        this.traits?.secured ?? new Set(),
-      );
+      const transaction = new RedshiftTransaction(session, this.loader, lease?.name ?? "", this.traits);
       const result = await work(transaction);
       if (!options.instead) await transaction.refuseBrokenViews();
       if (options.discard || options.instead) return result;
@@ -109,10 +104,13 @@ export class RedshiftWarehouse implements Warehouse {
 
   async warnings(): Promise<string[]> {
     const [tables] = await this.pool.use((session) => session.column("SELECT count(*) FROM pg_tables"));
-    if (Number(tables) < MANY_TABLES) return [];
+    const loss = lossOnRecreating(await this.pool.use(readTraits));
+    const warnings = loss ? [`a change of a column's type would be blocked, as making its table anew ${loss}`] : [];
+    if (Number(tables) < MANY_TABLES) return warnings;
     const quotas =
       "The smallest nodes allow 9,900 in a cluster, xlplus 20,000, and larger ones and Serverless 200,000.";
     return [
+      ...warnings,
       `the database has ${tables} tables, and each series slot adds one. ${quotas} Set \`retention\`, or use \`layout: delta\`.`,
     ];
   }
@@ -121,10 +119,10 @@ export class RedshiftWarehouse implements Warehouse {
     return readResult(this.pool, `${SETTINGS}; BEGIN READ ONLY`, sql);
   }
 
-  /** By deep copy. A table that a user's view or foreign key is bound to is vacuumed in place, which is slower. */
+  /** By deep copy. A table that would lose something by that, or that users have bound to, is vacuumed, which is slower. */
   async reclaim(relation: Relation, { lease, placement }: { lease: string; placement: Placement }): Promise<void> {
     const copy = async ({ session }: RedshiftTransaction): Promise<boolean> => {
-      if (await hasDependents(session, relation)) return false;
+      if (lossOnRecreating(this.traits, relation) || (await hasDependents(session, relation))) return false;
       await deepCopy(session, relation, { placement });
       return true;
     };

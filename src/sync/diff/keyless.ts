@@ -8,6 +8,8 @@ export interface KeylessChanges {
   fresh: Fresh | undefined;
   /** Stored rows that the source has fewer times. `_kakehi_replaced` is 1 where a fresh row has the same cursor. */
   gone: Staged;
+  /** SQL for the hash of a stored row, as `gone` has it in `_kakehi_hash`, beside the copy's number in `_kakehi_copy`. */
+  hash: string;
   /** Finds every stored copy of the gone rows, since SQL cannot delete just some of several equal rows. */
   copiesFilter: string;
   /** The staged copies of the gone rows: those that must then be put back. */
@@ -69,5 +71,5 @@ export async function findKeylessChanges(
   const first = unit.names(cursor.slice(0, 1));
   // The range spares hashing the whole table.
   const recent = first && `(${first} >= (SELECT min(${first}) FROM ${gone.sql}) OR ${first} IS NULL) AND `;
-  return { fresh, gone, copiesFilter: recent + isCopy, survivors: `${staged.sql} WHERE ${isCopy}` };
+  return { fresh, gone, hash: row, copiesFilter: recent + isCopy, survivors: `${staged.sql} WHERE ${isCopy}` };
 }
