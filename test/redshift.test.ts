@@ -471,12 +471,15 @@ describe.skipIf(!redshift || !s3)("Redshift, as the stand-in plays it", () => {
         .map((text) => `${text.replace(/\s*\n\s*/g, "\n  ")};\n`)
         .join("")
         .replaceAll(p.warehouse.prefix, "")
+        .replaceAll(`${postgres.port}/${p.source.name}`, "…")
+        .replaceAll(p.source.name, "…")
         .replace(
           /[\da-f]{8}-[\da-f-]{27}|\b\d{19}\b|(?<![\da-f])(?=\d*[a-f])[\da-f]{16}(?![\da-f])|(?<=stage_|copy_|null-|\/)\d{16}/g,
           "…",
         )
         .replace(/(?<=SELECT max\(.* <= CAST\(')[^']*/g, "…")
         .replace(/'[^']* \(process \d+\)', \d+/g, "'…', …")
+        .replace(/(?<="at":)\d+/g, "…")
         .replace(/"offset":"\d+"|,"mark":"\d+"/g, (text) => (text[0] === "," ? "" : '"offset":"…"'));
       await expect(steady).toMatchFileSnapshot(`golden/redshift-${name}.sql`);
     }

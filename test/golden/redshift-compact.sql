@@ -4,12 +4,13 @@ SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHE
 SELECT column_name FROM svv_columns WHERE table_schema = 'original' AND table_name = 'orders' ORDER BY ordinal_position;
 SELECT count(*) FROM "original"."orders";
 SELECT count(*) FROM "original"."orders" WHERE NOT ("updated_at" >= CAST('2026-02-02 00:00:00.000+00' AS TIMESTAMPTZ) OR "updated_at" IS NULL);
-DELETE FROM "original"."orders" WHERE (NOT ("updated_at" >= CAST('2026-02-02 00:00:00.000+00' AS TIMESTAMPTZ) OR "updated_at" IS NULL));
 SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted';
 SELECT column_name FROM svv_columns WHERE table_schema = 'original_history' AND table_name = 'orders__deleted' ORDER BY ordinal_position;
 SELECT count(*) FROM "original_history"."orders__deleted" WHERE NOT ("updated_at" >= CAST('2026-02-02 00:00:00.000+00' AS TIMESTAMPTZ) OR "updated_at" IS NULL);
+SELECT count(*) FROM "original_history"."orders__deleted";
+DELETE FROM "original"."orders" WHERE (NOT ("updated_at" >= CAST('2026-02-02 00:00:00.000+00' AS TIMESTAMPTZ) OR "updated_at" IS NULL));
 DELETE FROM "original_history"."orders__deleted" WHERE (NOT ("updated_at" >= CAST('2026-02-02 00:00:00.000+00' AS TIMESTAMPTZ) OR "updated_at" IS NULL));
-UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20},"earlier":[{"kind":"text","length":10}]},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…"},"archive":[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}],"signature":"…","keepsDeleted":false,"retention":{"column":"updated_at","for":{"count":1,"unit":"years"}}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":20},"earlier":[{"kind":"text","length":10}]},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…","timeline":1,"at":…},"archive":[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}],"source":{"seen":["postgres://postgres@127.0.0.1:…"],"listed":["postgres://postgres@127.0.0.1:…"],"server":{"ids":["…"],"database":"…"},"table":["orders","public.orders"]},"signature":"…","keepsDeleted":false,"retention":{"column":"updated_at","for":{"count":1,"unit":"years"}}}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
@@ -26,7 +27,9 @@ INSERT INTO "kakehi_state"."lease_renewals" VALUES ('…', dateadd(second, 45, g
 COMMIT;
 ROLLBACK;
 BEGIN;
-SELECT 1 FROM pg_constraint WHERE confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders');
+SELECT un.nspname, u.relname, k.conname, pg_get_constraintdef(k.oid) FROM pg_constraint AS k
+  JOIN pg_class AS u ON u.oid = k.conrelid JOIN pg_namespace AS un ON un.oid = u.relnamespace
+  WHERE k.conrelid <> k.confrelid AND k.confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders') ORDER BY 1, 2, 3;
 SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
   JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
   WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders') ORDER BY 1, 2;
@@ -44,6 +47,9 @@ INSERT INTO "original"."_kakehi_copy_…" SELECT "id", "status", "amount", "upda
 SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
   JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
   WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders') ORDER BY 1, 2;
+SELECT un.nspname, u.relname, k.conname, pg_get_constraintdef(k.oid) FROM pg_constraint AS k
+  JOIN pg_class AS u ON u.oid = k.conrelid JOIN pg_namespace AS un ON un.oid = u.relnamespace
+  WHERE k.conrelid <> k.confrelid AND k.confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders') ORDER BY 1, 2, 3;
 SET statement_timeout TO 60000;
 DROP TABLE "original"."orders";
 ALTER TABLE "original"."_kakehi_copy_…" RENAME TO "orders";
@@ -66,7 +72,9 @@ INSERT INTO "kakehi_state"."lease_renewals" VALUES ('…', dateadd(second, 45, g
 COMMIT;
 ROLLBACK;
 BEGIN;
-SELECT 1 FROM pg_constraint WHERE confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted');
+SELECT un.nspname, u.relname, k.conname, pg_get_constraintdef(k.oid) FROM pg_constraint AS k
+  JOIN pg_class AS u ON u.oid = k.conrelid JOIN pg_namespace AS un ON un.oid = u.relnamespace
+  WHERE k.conrelid <> k.confrelid AND k.confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted') ORDER BY 1, 2, 3;
 SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
   JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
   WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted') ORDER BY 1, 2;
@@ -84,6 +92,9 @@ INSERT INTO "original_history"."_kakehi_copy_…" SELECT "id", "status", "amount
 SELECT DISTINCT vn.nspname, v.relname FROM pg_depend AS d JOIN pg_rewrite AS r ON r.oid = d.objid
   JOIN pg_class AS v ON v.oid = r.ev_class JOIN pg_namespace AS vn ON vn.oid = v.relnamespace
   WHERE v.oid <> d.refobjid AND d.refobjid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted') ORDER BY 1, 2;
+SELECT un.nspname, u.relname, k.conname, pg_get_constraintdef(k.oid) FROM pg_constraint AS k
+  JOIN pg_class AS u ON u.oid = k.conrelid JOIN pg_namespace AS un ON un.oid = u.relnamespace
+  WHERE k.conrelid <> k.confrelid AND k.confrelid IN (SELECT c.oid FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original_history' AND c.relname = 'orders__deleted') ORDER BY 1, 2, 3;
 SET statement_timeout TO 60000;
 DROP TABLE "original_history"."orders__deleted";
 ALTER TABLE "original_history"."_kakehi_copy_…" RENAME TO "orders__deleted";

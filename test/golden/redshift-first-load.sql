@@ -5,7 +5,9 @@ SELECT nspname FROM pg_namespace;
 COMMIT;
 SELECT database_isolation_level FROM svv_redshift_databases WHERE database_name = current_database();
 SELECT db_collation();
+SELECT user_name FROM svv_user_info WHERE user_name = current_user AND NOT superuser AND lower(syslog_access) <> 'unrestricted';
 SELECT relschema, relname FROM svv_rls_relation WHERE datname = current_database() AND is_rls_on;
+SELECT schema_name, table_name FROM svv_attached_masking_policy;
 ROLLBACK;
 SELECT pg_backend_pid();
 SELECT (SELECT count(*) FROM pg_namespace WHERE nspname = 'kakehi_state'),
@@ -41,7 +43,9 @@ CREATE TABLE "kakehi_state"."snapshots" ("schema_name" VARCHAR(65535), "table_na
 CREATE TABLE "kakehi_state"."runs" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "started_at" TIMESTAMPTZ, "status" VARCHAR(65535), "seconds" DOUBLE PRECISION, "rows_read" BIGINT, "inserted" BIGINT, "updated" BIGINT, "deleted" BIGINT, "cursor_missed" BIGINT, "bytes" BIGINT, "row_count" BIGINT, "error" VARCHAR(65535));
 CREATE TABLE "kakehi_state"."files" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "path" VARCHAR(65535), "version" VARCHAR(65535), "sha256" VARCHAR(65535), "seen_at" TIMESTAMPTZ);
 CREATE TABLE "kakehi_state"."hooks" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "due_at" TIMESTAMPTZ);
-UPDATE "kakehi_state"."format" SET version = 1;
+CREATE TABLE "kakehi_state"."holds" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "columns" VARCHAR(65535), "salt" VARCHAR(65535), "hash" VARCHAR(65535), "lifted_at" TIMESTAMPTZ);
+CREATE TABLE "kakehi_state"."dated_files" ("schema_name" VARCHAR(65535), "table_name" VARCHAR(65535), "slot" VARCHAR(65535), "path" VARCHAR(65535), "version" VARCHAR(65535), "sha256" VARCHAR(65535), "bytes" BIGINT);
+UPDATE "kakehi_state"."format" SET version = 2;
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
@@ -59,6 +63,7 @@ COMMIT;
 ROLLBACK;
 BEGIN;
 SELECT "schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details" FROM "kakehi_state"."tables" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+SELECT "schema_name", "table_name", "columns", "salt", "hash", "lifted_at" FROM "kakehi_state"."holds" WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
 SELECT 1 FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace WHERE n.nspname = 'original' AND c.relname = 'orders';
 CREATE TABLE "original"."orders" ("id" INTEGER, "status" VARCHAR(40), "amount" DOUBLE PRECISION, "updated_at" TIMESTAMPTZ) DISTKEY ("id") SORTKEY ("updated_at");
 COPY "original"."orders" ("id", "status", "amount", "updated_at")
@@ -66,8 +71,8 @@ COPY "original"."orders" ("id", "status", "amount", "updated_at")
   MANIFEST FORMAT AS CSV GZIP NULL AS 'null-…' COMPUPDATE OFF;
 SELECT pg_last_copy_count();
 SELECT (rtrim(rtrim(to_char(CAST(most AS TIMESTAMP), 'YYYY-MM-DD HH24:MI:SS.US'), '0'), '.') || '+00') FROM (SELECT max("updated_at") AS most FROM "original"."orders" WHERE "updated_at" <= CAST('…' AS TIMESTAMPTZ)) AS newest;
-UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
-INSERT INTO "kakehi_state"."tables" ("schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details") VALUES ('original', 'orders', 'incremental', CAST('2' AS BIGINT), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), '{"updated_at":"2026-02-01 00:00:00+00"}', '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', '{"key":["id"],"position":{"system":"…","offset":"…"},"signature":"…","keepsDeleted":false}');
+UPDATE "kakehi_state"."tables" SET "mode" = 'incremental', "row_count" = CAST('2' AS BIGINT), "synced_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "reconciled_at" = CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), "cursor_values" = '{"updated_at":"2026-02-01 00:00:00+00"}', "columns" = '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', "details" = '{"key":["id"],"position":{"system":"…","offset":"…","timeline":1,"at":…},"source":{"seen":["postgres://postgres@127.0.0.1:…"],"listed":["postgres://postgres@127.0.0.1:…"],"server":{"ids":["…"],"database":"…"},"table":["orders","public.orders"]},"signature":"…","keepsDeleted":false}' WHERE ("schema_name" = 'original') AND ("table_name" = 'orders');
+INSERT INTO "kakehi_state"."tables" ("schema_name", "table_name", "mode", "row_count", "synced_at", "reconciled_at", "cursor_values", "columns", "details") VALUES ('original', 'orders', 'incremental', CAST('2' AS BIGINT), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), CAST('2026-03-02 00:00:00.000+00' AS TIMESTAMPTZ), '{"updated_at":"2026-02-01 00:00:00+00"}', '[{"name":"id","type":{"kind":"int32"}},{"name":"status","type":{"kind":"text","length":10}},{"name":"amount","type":{"kind":"float64"}},{"name":"updated_at","type":{"kind":"timestamptz"}}]', '{"key":["id"],"position":{"system":"…","offset":"…","timeline":1,"at":…},"source":{"seen":["postgres://postgres@127.0.0.1:…"],"listed":["postgres://postgres@127.0.0.1:…"],"server":{"ids":["…"],"database":"…"},"table":["orders","public.orders"]},"signature":"…","keepsDeleted":false}');
 DELETE FROM "kakehi_state"."leases" WHERE token = '…';
 COMMIT;
 SELECT pg_backend_pid();
