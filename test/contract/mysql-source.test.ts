@@ -139,8 +139,6 @@ describePairs(
         { t: { mode: "replace" } },
         `CREATE TABLE t (n int, pad longtext); ${fill("t", 3000, "n, repeat('x', n)")}; INSERT INTO t VALUES (0, repeat('y', 17000000)), (0, repeat('z', 70000))`,
       );
-      await p.sync();
-      await p.source.sql("UPDATE t SET n = n + 1");
       let bytes = 0;
       const proxy = await startProxy(p.source.port, ({ chunk, toServer, cut }) => {
         bytes = toServer ? 0 : bytes + chunk.length;
@@ -149,7 +147,11 @@ describePairs(
         cut();
       });
       onTestFinished(proxy.close);
-      p.config.sources.main = p.source.url.replace(`:${p.source.port}/`, `:${proxy.port}/`);
+      const failing = p.source.url.replace(`:${p.source.port}/`, `:${proxy.port}/`);
+      p.config.sources.main = [p.source.url, failing];
+      await p.sync();
+      await p.source.sql("UPDATE t SET n = n + 1");
+      p.config.sources.main = failing;
       expect((await p.run()).error).toMatch(/lost the connection to the source/);
       expect(await p.stored("t", "count(*), min(n), sum(length(pad))")).toEqual([["3002", "0", "21571500"]]);
     });
@@ -180,8 +182,10 @@ test.skipIf(!SOURCES.mariadb.available)("a MariaDB replica that is behind never 
   await eventually(async () => expect(await copy.sql(`SELECT * FROM ${p.source.name}.t`)).toHaveLength(1));
   await copy.sql("STOP SLAVE");
   await p.source.sql("INSERT INTO t VALUES (2)");
+  const replicaUrl = p.source.url.replace(`:${primary.port}/`, `:${replica.port}/`);
+  p.config.sources.main = [p.source.url, replicaUrl];
   await p.sync();
-  p.config.sources.main = p.source.url.replace(`:${primary.port}/`, `:${replica.port}/`);
+  p.config.sources.main = replicaUrl;
   expect((await p.run()).error).toContain("replica that is behind");
   await copy.sql("START SLAVE");
   await eventually(() => p.sync());

@@ -28,7 +28,9 @@ async function replicated(flavour, settings) {
   const pair = await startMysqlPair(flavour, settings, onTestFinished);
   const p = await projectOn(() => createMysqlDatabase(pair.ports.primary, onTestFinished));
   await pair.catchUp();
-  return { p, ...pair, answering: await listBoth(p, pair.ports) };
+  const answering = await listBoth(p, pair.ports);
+  await p.sync();
+  return { p, ...pair, answering };
 }
 
 /** Stops the replica, and syncs a change that it lacks. */
@@ -125,6 +127,7 @@ test.skipIf(!postgres)("a PostgreSQL primary that is restored from an older back
   onTestFinished(restored.destroy);
   await runOnPostgres(restored.url(), "SELECT pg_promote()");
   const answering = await listBoth(p, { primary: primary.port, replica: restored.port });
+  await p.sync();
   await p.source.sql(`CREATE TABLE other AS SELECT generate_series(1, 10000); ${CHANGE}`);
   answering("primary");
   await p.sync();
