@@ -68,6 +68,19 @@ describePairs(
       expect(await p.stored("notes")).toEqual(USERS_ROWS);
     });
 
+    test.each(["replace", "replace without a key"])("shows in the plan of %s", async (mode) => {
+      const p = await referenced(MODES[mode]);
+      const plan = await p.call("plan");
+      expect(plan.ok).toBe(true);
+      expect(JSON.stringify(plan)).toMatch(/UPDATE \S*original/);
+    });
+
+    test.skipIf(isPostgres)("blocks `erase`, whose error does not hold the key", async () => {
+      const p = await referenced(MODES.replace);
+      const [{ error }] = (await p.call("erase", { table: "t", key: "1", yes: true })).tables;
+      expect(error).toContain("a key is still referenced");
+    });
+
     test("lets columns come and go", async () => {
       const p = await referenced(MODES.replace);
       await p.source.sql("ALTER TABLE t DROP n, ADD extra integer DEFAULT 9");

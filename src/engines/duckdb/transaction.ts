@@ -38,7 +38,10 @@ export async function attempt<T>(database: Database, signal: AbortSignal, call: 
     return await call();
   } catch (cause) {
     signal.throwIfAborted();
-    const message = messageOf(cause).replace(/\n+LINE \d+:.*/s, "");
+    // The key of a referenced row may be the very value that is to be erased.
+    const message = messageOf(cause)
+      .replace(/\n+LINE \d+:.*/s, "")
+      .replace(/key ".*" is still referenced/s, "a key is still referenced");
     const transient = isOutOfMemory(message) ? await database.memory.grow() : /conflict/i.test(message);
     throw new KakehiError("warehouse", `the warehouse says: ${message}`, { cause, transient });
   }
