@@ -18,6 +18,7 @@ const SCENARIOS = [
   "commands",
   "large",
   "delta",
+  "growth",
   "redshift",
 ];
 const QUICK = { scenarios: ["load", "incremental"], rows: 300_000 };

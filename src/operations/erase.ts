@@ -1,6 +1,7 @@
 import { KakehiError } from "../errors.ts";
 import type { Report, TableOutcome } from "../events.ts";
-import { type ErasedRows, eraseTable, matchFor, releaseHolds } from "../sync/erase/table.ts";
+import { matchFor } from "../sync/erase/columns.ts";
+import { type ErasedRows, eraseTable, releaseHolds } from "../sync/erase/table.ts";
 import type { Operation } from "../sync/operation.ts";
 import { removeFromTables } from "./holdings.ts";
 

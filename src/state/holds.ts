@@ -1,7 +1,9 @@
 import type { Collation } from "../model/collation.ts";
+import type { Neighbours } from "../model/renames.ts";
 import { StateTable, type Store } from "./store.ts";
 
-export interface HeldColumn {
+/** Its neighbours find it again once it has been renamed. */
+export interface HeldColumn extends Neighbours {
   name: string;
   /** Its name in the source, where that is another. */
   from?: string;

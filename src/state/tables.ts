@@ -12,6 +12,10 @@ export interface StoredColumn extends Column {
   /** Its name in the source, where that is another. */
   from?: string;
   collation?: Collation;
+  /** Its place among the columns that are read, where the table has them in another order. */
+  place?: number;
+  /** The columns whose place it took in the source, as a renamed one does. They hold its older values. */
+  formerly?: string[];
   /** The types that it had before, oldest first. */
   earlier?: ColumnType[];
   /** It is no longer read from the source. */
@@ -19,6 +23,13 @@ export interface StoredColumn extends Column {
   /** That is because the config leaves it out. Its old values are copied nowhere. */
   excluded?: true;
 }
+
+/** The columns that are read, in the source's order. */
+export const readColumns = (columns: readonly StoredColumn[]): StoredColumn[] =>
+  columns.filter(({ dropped }) => !dropped).sort((a, b) => (a.place ?? 0) - (b.place ?? 0));
+
+export const renamesOf = (columns: readonly StoredColumn[]): string[][] =>
+  columns.flatMap(({ name, formerly = [] }) => formerly.map((former) => [former, name]));
 
 /** By cursor column, the newest value that has been loaded, in canonical text. */
 export type CursorValues = Record<string, string | null>;

@@ -2,7 +2,8 @@ import type { TableConfig } from "../config/tables.ts";
 import { KakehiError } from "../errors.ts";
 import type { Exclusions } from "../model/exclusions.ts";
 import { looseName } from "../model/names.ts";
-import type { StoredColumn, TableState } from "../state/tables.ts";
+import { namesOf } from "../model/renames.ts";
+import { renamesOf, type StoredColumn, type TableState } from "../state/tables.ts";
 import { columnRules } from "./selection.ts";
 
 /** What is known of a source's columns from its last read. */
@@ -97,10 +98,13 @@ export function leftoverColumns(
   { columns, archive = [] }: Pick<TableState, "columns" | "archive">,
 ): string[] {
   if (!config.exclude_columns?.length && !config.include_columns) return [];
+  const gone = columns.filter(({ dropped }) => dropped).map(({ name }) => name);
   const names = [...columns, ...archive.filter(({ name }) => columns.every((own) => own.name !== name))]
     .filter((column) => isLeftOut(config, column))
-    .map(({ name }) => name);
-  return names.map(
+    .flatMap(({ name }) =>
+      [...namesOf(name, renamesOf(columns))].filter((each) => each === name || gone.includes(each)),
+    );
+  return [...new Set(names)].map(
     (name) =>
       `column "${name}" is excluded, but the warehouse may still hold its old values. ` +
       `Remove them with \`kakehi drop --table ${config.name} --column ${name} --yes\`.`,

@@ -106,8 +106,9 @@ export class Feed {
     const unmet = erased && this.complete ? erased.holds.filter((hold) => !erased.met.has(hold)) : [];
     if (!erased || unmet.length === 0 || this.filters.every((filter) => !filter)) return unmet;
     // Rows that a filter hides are still in the source, and would come back once it has changed.
-    const hidden = new HoldFilter(unmet, erased.needed);
-    for await (const part of this.reader.read({ table, columns: erased.needed, filters: [], bulk: true })) {
+    const { needed } = erased;
+    const hidden = new HoldFilter(unmet, this.columns, needed);
+    for await (const part of this.reader.read({ table, columns: needed, filters: [], bulk: true })) {
       this.received.bytes += part.data.length;
       hidden.apply(part);
     }

@@ -4,8 +4,9 @@ import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { KakehiError } from "../errors.ts";
 import type { Exclusions } from "../model/exclusions.ts";
 import { fitName, looseName } from "../model/names.ts";
+import { findRenames } from "../model/renames.ts";
 import { type Column, type ColumnType, commonType, formatType, isInteger, sameType, TEXT } from "../model/types.ts";
-import type { StoredColumn } from "../state/tables.ts";
+import { readColumns, type StoredColumn } from "../state/tables.ts";
 import { earlierColumns, isLeftOut, screenColumns } from "./exclusions.ts";
 import type { Fitting } from "./fitting.ts";
 import { headersOf, keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
@@ -119,6 +120,23 @@ function typeFor(column: SelectedColumn, was: ColumnType | undefined, input: Sha
   );
 }
 
+/** Records the source's order, and the columns that have taken another's place in it. */
+function withPlaces(
+  stored: StoredColumn[],
+  read: readonly Column[],
+  before: readonly StoredColumn[] = [],
+): StoredColumn[] {
+  const renames = findRenames(readColumns(before), read);
+  const inOrder = stored.filter(({ dropped }) => !dropped).every(({ name }, place) => read[place]?.name === name);
+  if (inOrder && renames.length === 0) return stored;
+  const places = new Map(read.map(({ name }, place) => [name, place]));
+  return stored.map((column) => {
+    const former = renames.find(([, name]) => name === column.name)?.[0];
+    const formerly = former ? [...new Set([...(column.formerly ?? []), former])] : column.formerly;
+    return { ...column, place: places.get(column.name), formerly };
+  });
+}
+
 /** Works out the shape, or refuses. It changes nothing. */
 export function planShape(input: ShapeInput): Shape {
   const { config, table, dialect } = input;
@@ -180,7 +198,7 @@ export function planShape(input: ShapeInput): Shape {
     }
     shape.columns.push({ name, type, from: column.from, inferred: column.inferred });
     const from = column.from.name === name ? undefined : column.from.name;
-    stored.set(folded, { name, type, from, collation: column.from.collation, earlier });
+    stored.set(folded, { name, type, from, collation: column.from.collation, earlier, formerly: before?.formerly });
     unread.delete(folded);
   }
   for (const folded of unread) {
@@ -197,5 +215,9 @@ export function planShape(input: ShapeInput): Shape {
     );
   }
   if (shape.added.length > 0) requireRoom(stored.size, input);
-  return { ...shape, key: keyOf(config, shape.columns, table), stored: [...stored.values()] };
+  return {
+    ...shape,
+    key: keyOf(config, shape.columns, table),
+    stored: withPlaces([...stored.values()], shape.columns, input.stored),
+  };
 }

@@ -79,8 +79,8 @@ describePairs(
   "erase",
   (engines) => {
     test("tells case apart where the source does, and makes `after` due", async () => {
-      const after = "DELETE FROM original.copy";
-      const p = await createProject(engines, { copy: tables().copy, people: { ...tables().people, after } }, people());
+      const p = await createProject(engines, { copy: tables().copy, people: tables().people }, people());
+      p.tables.people.after = `DELETE FROM ${p.warehouse.block?.schemas.original ?? "original"}.copy`;
       await p.sync({ select: ["copy"] });
       await p.sync({ select: ["people"] });
       await p.sync({ select: ["copy"] });
@@ -131,7 +131,7 @@ describe("erase", () => {
     expect(await names(p)).toEqual(Array(4).fill("Bob,Cy"));
   });
 
-  test("holds through a change of the column's type, and refuses to lose sight of it", async () => {
+  test("holds through a change of the column's type, and of its name, and refuses to lose sight of it", async () => {
     const p = await createProject(LOCAL, { people: tables().copy }, people());
     await p.source.sql("UPDATE people SET version = 7 WHERE name = 'Alice'");
     await p.sync();
@@ -139,9 +139,33 @@ describe("erase", () => {
     p.tables.people.columns = { version: "decimal(9,2)" };
     expect((await p.sync()).suppressed).toBe(1);
     await p.source.sql("ALTER TABLE people RENAME version TO revision");
+    p.tables.people.columns = undefined;
+    expect((await p.sync()).suppressed).toBe(1);
+    await p.source.sql("ALTER TABLE people RENAME name TO label");
     expect((await p.run()).error).toContain('known by column "version"');
     p.tables.people.columns = { revision: { name: "version" } };
     expect((await p.sync()).suppressed).toBe(1);
+  });
+
+  test.each(["email", "mail"])("finds a renamed column's older values by the name %s", async (name) => {
+    const p = await createProject(
+      LOCAL,
+      tables(),
+      people("text")
+        .replace("PRIMARY KEY", ", id integer PRIMARY KEY")
+        .replaceAll(/@example.org',/g, "$& NULL,"),
+    );
+    await p.sync(day(1));
+    await p.source.sql("DELETE FROM people WHERE name = 'Alice'");
+    await p.sync(day(2));
+    await p.source.sql(
+      `ALTER TABLE people RENAME email TO mail; INSERT INTO people VALUES ('${ALICE}', 9, 'Alice', 2)`,
+    );
+    await p.sync(day(3));
+    await erase(p, { key: `${name}=${ALICE}` });
+    await p.sync(day(4));
+    expect(await names(p)).toEqual(Array(4).fill("Bob,Cy"));
+    expect(await p.stored("original_history.people__deleted")).toEqual([]);
   });
 
   test.each(["replace", "incremental", "snapshot"])("holds for good in files, in mode %s", async (mode) => {

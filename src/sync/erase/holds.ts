@@ -6,6 +6,7 @@ import type { TextRow } from "../../formats/misfit.ts";
 import type { Part } from "../../formats/part.ts";
 import { foldText } from "../../model/collation.ts";
 import { findNamed, looseName } from "../../model/names.ts";
+import { placeBetween } from "../../model/renames.ts";
 import type { HeldColumn, Hold } from "../../state/holds.ts";
 
 const PREFIX_DIGITS = 5;
@@ -48,11 +49,16 @@ export function holdOn(columns: HeldColumn[], texts: readonly string[], others: 
 }
 
 /** Where a hold's column is among those that are read. */
-export function placeOf({ name, from = name }: HeldColumn, columns: readonly MappedColumn[]): number {
+export function placeOf({ name, from = name, ...neighbours }: HeldColumn, columns: readonly MappedColumn[]): number {
   const found =
     findNamed(columns, from, (column) => column.from.name, looseName) ??
     findNamed(columns, name, (column) => column.name, looseName);
-  return found ? columns.indexOf(found) : -1;
+  return found
+    ? columns.indexOf(found)
+    : placeBetween(
+        neighbours,
+        columns.map((column) => column.name),
+      );
 }
 
 /** The holds that look at the same columns with the same salt. */
@@ -72,13 +78,14 @@ export class HoldFilter {
   private readonly columns: readonly MappedColumn[];
   private readonly groups: Group[];
 
-  constructor(holds: readonly Hold[], columns: readonly MappedColumn[]) {
+  /** The holds' columns are looked for among `all`. Parts have `columns`, which may be fewer. */
+  constructor(holds: readonly Hold[], all: readonly MappedColumn[], columns = all) {
     this.holds = holds;
     this.columns = columns;
     const groups = new Map<string, Group>();
     for (const hold of holds) {
       const [id, prefix] = [JSON.stringify([hold.salt, hold.columns]), hold.hash.slice(0, PREFIX_DIGITS)];
-      const group = groups.get(id) ?? this.groupFor(hold);
+      const group = groups.get(id) ?? this.groupFor(hold, all);
       groups.set(id, group);
       const number = Number.parseInt(prefix, 16);
       group.byPrefix.set(number, [...(group.byPrefix.get(number) ?? []), hold]);
@@ -86,8 +93,8 @@ export class HoldFilter {
     this.groups = [...groups.values()];
   }
 
-  private groupFor({ columns, salt }: Hold): Group {
-    const places = columns.map((column) => placeOf(column, this.columns));
+  private groupFor({ columns, salt }: Hold, all: readonly MappedColumn[]): Group {
+    const places = columns.map((column) => this.columns.indexOf(all[placeOf(column, all)] as MappedColumn));
     const lost = columns[places.indexOf(-1)];
     if (!lost) return { columns, places, salt, seed: seedOf(salt), byPrefix: new Map() };
     throw new KakehiError(

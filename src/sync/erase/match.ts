@@ -3,21 +3,29 @@ import { plainTextOf } from "../../formats/filter.ts";
 import { quoteValue } from "../../formats/misfit.ts";
 import { foldText, translationTo } from "../../model/collation.ts";
 import { findNamed, suggest } from "../../model/names.ts";
+import type { Neighbours } from "../../model/renames.ts";
 import { type Column, formatType, isTextual, TEXT } from "../../model/types.ts";
 import type { StoredColumn } from "../../state/tables.ts";
 import type { RowFilter } from "../snapshot/layout.ts";
 import type { Unit } from "../unit.ts";
 
 /** The rows to erase: for each of some columns, the value that they have in it, as plain text. */
-export type Match = { column: StoredColumn; text: string }[];
+export type Match = { column: ErasableColumn; text: string }[];
+
+export interface ErasableColumn extends StoredColumn, Neighbours {
+  /** Every name that it has had, its own first. */
+  names: string[];
+}
 
 /** `name=value`. A text that only ends in equals signs, as Base64 does, is a value. */
 const NAMED = /^([\p{L}_][\p{L}\p{N}_ .$-]*)=(?!=*$)/u;
 
 /** Reads `42`, `7,2` or `customer_id=42` against a table's columns and key. */
-export function readMatch(given: readonly string[], columns: readonly StoredColumn[], key: readonly string[]): Match {
-  const columnOf = (name: string): StoredColumn | undefined =>
-    findNamed(columns, name, (column) => column.name) ?? findNamed(columns, name, ({ from = "" }) => from);
+export function readMatch(given: readonly string[], columns: readonly ErasableColumn[], key: readonly string[]): Match {
+  const columnOf = (name: string): ErasableColumn | undefined =>
+    findNamed(columns, name, (column) => column.name) ??
+    findNamed(columns, name, ({ from = "" }) => from) ??
+    columns.find(({ names }) => findNamed(names, name, String));
   const isNamed = (item: string): boolean =>
     NAMED.test(item) || (item.includes("=") && !!columnOf(item.split("=")[0] as string));
   const split = given.length === 1 ? (given[0] as string).split(",") : given;
@@ -74,14 +82,16 @@ function sameSql(dialect: Unit["dialect"], value: string, text: string, type: Co
 
 /** Finds the rows in a table that has `columns`. They may have other types than the table's own, as an archive's do. */
 export function filterFor(unit: Unit, match: Match, columns: readonly Column[]): RowFilter {
-  const tests = match.map((wanted): RowFilter => {
-    const { name, collation } = wanted.column;
-    const type = columns.find((column) => column.name === name)?.type;
-    const text = type && plainTextOf(wanted.text, type);
-    if (!type || text === undefined) return () => "1 = 0";
-    if (!isTextual(type) || !collation) return (value) => sameSql(unit.dialect, value(name), text, type);
+  const testOf = (wanted: Match[number], { name, type }: Column): RowFilter => {
+    const text = plainTextOf(wanted.text, type);
+    if (text === undefined) return () => "1 = 0";
+    if (!isTextual(type) || !wanted.column.collation) return (value) => sameSql(unit.dialect, value(name), text, type);
     const same = sameTextSql(unit, wanted);
     return (value) => same(unit.dialect.hashing.text(value(name), type));
-  });
-  return (value) => tests.map((test) => test(value)).join(" AND ");
+  };
+  // A column that the source has renamed has its older values under its older names.
+  const tests = match.map((wanted) =>
+    columns.filter(({ name }) => wanted.column.names.includes(name)).map((column) => testOf(wanted, column)),
+  );
+  return (value) => tests.map((any) => `(${any.map((test) => test(value)).join(" OR ") || "1 = 0"})`).join(" AND ");
 }

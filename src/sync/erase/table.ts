@@ -1,19 +1,17 @@
-import type { MappedColumn } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import type { SpooledCapture } from "../../spool/spool.ts";
 import { deleteHold, type Hold, readHolds, writeHold } from "../../state/holds.ts";
 import { forgetErrors } from "../../state/runs.ts";
-import { readStates, type StoredColumn, type TableState, writeState } from "../../state/tables.ts";
+import { readStates, type TableState, writeState } from "../../state/tables.ts";
 import { isLeftOut } from "../exclusions.ts";
 import type { Job } from "../job.ts";
-import { keyOf, selectColumns, storedName } from "../selection.ts";
 import type { SnapshotJob } from "../snapshot/history.ts";
 import { recallTable, rememberTable } from "../snapshot/memory.ts";
 import { retrying } from "../sources.ts";
 import type { Unit } from "../unit.ts";
-import { HoldFilter, holdOn, placeOf } from "./holds.ts";
-import { type Match, readMatch } from "./match.ts";
-import { capturedColumns, eraseSpooled } from "./spooled.ts";
+import { holdOn } from "./holds.ts";
+import type { Match } from "./match.ts";
+import { eraseSpooled } from "./spooled.ts";
 import { type Erasure, eraseRows, eraseSlots } from "./stored.ts";
 
 /** The rows that match, by where they lie. A row counts once for each slot that shows it. */
@@ -30,49 +28,14 @@ export interface Holdings {
   captures: readonly SpooledCapture[];
 }
 
-const asStored = ({ name, type, from }: MappedColumn): StoredColumn => ({
-  name,
-  type,
-  from: from.name === name ? undefined : from.name,
-  collation: from.collation,
-});
-
-/** The table as its source has it now, if the source can say. */
-function describeSource({ operation, config }: Job): Promise<{ columns: StoredColumn[]; key: string[] } | undefined> {
-  return operation.sources
-    .attempt(config.source, async (endpoint) => {
-      const table = await endpoint.describe(config);
-      const columns = selectColumns(config, table);
-      return { columns: columns.map(asStored), key: keyOf(config, columns, table).map(({ name }) => name) };
-    })
-    .catch(() => void operation.signal.throwIfAborted());
-}
-
-/** Reads `--key` against every column that the table is known to have. Undefined where none is known. */
-export async function matchFor(
-  job: Job,
-  { state, captures }: Holdings,
-  given: readonly string[],
-): Promise<Match | undefined> {
-  const { config } = job;
-  const manifests = captures.map(({ manifest }) => manifest).reverse();
-  // A state records how its source compares texts from the run on which it records the source.
-  const described = state?.source || manifests[0]?.origin ? undefined : await describeSource(job);
-  const all = new Map<string, StoredColumn>();
-  const spooled = manifests.flatMap((manifest) => capturedColumns(config, manifest).map(asStored));
-  const archived = state?.archive?.map((column) => ({ ...column, dropped: true as const }));
-  for (const column of [state?.columns, spooled, described?.columns, archived].flatMap((some) => some ?? [])) {
-    const known = all.get(column.name) ?? column;
-    all.set(column.name, { ...known, collation: known.collation ?? (column as StoredColumn).collation });
-  }
-  const spooledKey = manifests[0] && (config.key ?? manifests[0].primaryKey).map((name) => storedName(config, name));
-  return all.size > 0
-    ? readMatch(given, [...all.values()], state?.key ?? spooledKey ?? described?.key ?? [])
-    : undefined;
-}
-
 function holdFor(match: Match, others: readonly Hold[]): Hold {
-  const columns = match.map(({ column: { name, from, collation } }) => ({ name, from, collation }));
+  const columns = match.map(({ column: { name, from, collation, after, before } }) => ({
+    name,
+    from,
+    collation,
+    after,
+    before,
+  }));
   return holdOn(
     columns,
     match.map(({ text }) => text),
@@ -143,15 +106,12 @@ export async function eraseTable(job: Job, { state, captures }: Holdings, erasur
 
 /** Lifts the holds on the rows that `match` finds, or with none every hold. Returns how many there were. */
 export async function releaseHolds(job: Job, match: Match | undefined, really: boolean): Promise<number> {
-  const columns = match?.map(({ column: { name, type, from = name } }) => ({
-    name,
-    type,
-    from: { name: from, type, sql: from, nullable: true, indexed: false },
-  }));
-  const row = Object.fromEntries(match?.map(({ column, text }) => [column.name, text]) ?? []);
-  const isMeant = (hold: Hold): boolean =>
-    !columns ||
-    (hold.columns.every((column) => placeOf(column, columns) >= 0) && new HoldFilter([hold], columns).matchesText(row));
+  const isMeant = (hold: Hold): boolean => {
+    const texts = hold.columns.flatMap(
+      ({ name }) => match?.find(({ column }) => column.names.includes(name))?.text ?? [],
+    );
+    return !match || (texts.length === hold.columns.length && holdOn(hold.columns, texts, [hold]).hash === hold.hash);
+  };
   let count = 0;
   await changeHolds(job, async (unit, holds) => {
     const meant = holds.filter(isMeant);
