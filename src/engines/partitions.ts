@@ -17,9 +17,3 @@ export interface Partitions {
   /** Drops the family's parents that have no partitions, and that no view reads. */
   dropEmpty(family: Relation): Promise<void>;
 }
-
-declare module "./warehouse.ts" {
-  interface Transaction {
-    partitions?: Partitions;
-  }
-}

@@ -4,6 +4,7 @@ import type { ParquetRows, Parts } from "../formats/part.ts";
 import type { Relation } from "../model/names.ts";
 import type { Column, ColumnType } from "../model/types.ts";
 import type { Dialect, Hashing } from "./dialect.ts";
+import type { Partitions } from "./partitions.ts";
 
 export interface WarehouseOptions extends WarehouseBlock {
   schemas: Schemas;
@@ -113,6 +114,7 @@ export interface RowDependents {
 
 /** Every change is atomic with the others, and leaves users' views, grants, comments and indexes in place. */
 export interface Transaction {
+  readonly partitions?: Partitions;
   /** Returns the number of rows that the statement wrote. */
   execute(sql: string): Promise<number>;
   query(sql: string): Promise<Row[]>;

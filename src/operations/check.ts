@@ -2,11 +2,15 @@ import { resolve } from "node:path";
 import type { TableConfig } from "../config/tables.ts";
 import type { SourceTable } from "../engines/source.ts";
 import type { Report, TableOutcome } from "../events.ts";
+import { Misfit } from "../formats/misfit.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import { archiveTable } from "../sync/archive.ts";
+import { earlierColumns, screenColumns } from "../sync/exclusions.ts";
+import { concealRow } from "../sync/guards.ts";
+import { guardSource, sightingOf } from "../sync/identity.ts";
 import type { Operation } from "../sync/operation.ts";
 import { review } from "../sync/review.ts";
-import { selectColumns } from "../sync/selection.ts";
+import { headersOf, selectColumns } from "../sync/selection.ts";
 import { versionsTable } from "../sync/snapshot/delta.ts";
 import { Unit } from "../sync/unit.ts";
 import { fleetingStorage, whyUnwritable } from "../system/disk.ts";
@@ -30,26 +34,40 @@ const TRIED_ROWS = 10_000;
 const lines = (problems: readonly string[]): string | undefined => [...new Set(problems)].join("\n") || undefined;
 
 /** The table as the source has it, and what reading it met. Undefined where files have yet to come. */
-function describe(operation: Operation, config: TableConfig, problems: string[]): Promise<SourceTable | undefined> {
+function describe(
+  operation: Operation,
+  config: TableConfig,
+  state: TableState | undefined,
+  problems: string[],
+): Promise<SourceTable | undefined> {
   return operation.sources.attempt(config.source, async (endpoint) => {
     const { source } = endpoint;
-    if (source.files && config.mode !== "replace") {
-      const newest = (await source.files.match(config.from ?? config.name)).slice(-1);
-      return newest.length > 0 ? source.files.describeFiles(newest, config, config.mode === "incremental") : undefined;
-    }
-    const table = await endpoint.describe(config);
-    if (source.files) return table;
-    const columns = selectColumns(config, table);
-    const tail = `LIMIT ${source.looselyTyped || columns.some(({ typed }) => typed) ? TRIED_ROWS : 0}`;
-    const reader = await source.open([table]);
+    const traits = state?.files?.traits;
+    const table = source.files ? undefined : await endpoint.describe(config);
+    const reader = await source.open(table ? [table] : []);
     try {
-      for await (const _ of reader.read({ table, columns, filters: [config.where], tail }));
+      guardSource(state, sightingOf(config, endpoint, reader, table), false);
+      if (table) {
+        const columns = selectColumns(
+          config,
+          table,
+          screenColumns(config, headersOf(table), state && earlierColumns(state))?.held,
+        );
+        const tail = `LIMIT ${source.looselyTyped || columns.some(({ typed }) => typed) ? TRIED_ROWS : 0}`;
+        for await (const _ of reader.read({ table, columns, filters: [config.where], tail }));
+      }
     } catch (error) {
+      // The row that does not fit may be one that has been erased.
+      if (error instanceof Misfit && state?.erased) concealRow(error);
       problems.push(operation.explain(error));
     } finally {
       await reader.close();
     }
-    return table;
+    if (!source.files) return table;
+    if (config.mode === "replace") return endpoint.describe(config, traits);
+    const newest = (await source.files.match(config.from ?? config.name)).slice(-1);
+    if (newest.length === 0) return undefined;
+    return source.files.describeFiles(newest, { ...config, traits }, config.mode === "incremental");
   });
 }
 
@@ -113,7 +131,7 @@ export async function check(operation: Operation, options: Selection): Promise<C
     const own = [taken.get(config.name) ?? []].flat();
     let noted: string[] = [];
     try {
-      const table = await describe(operation, config, own);
+      const table = await describe(operation, config, states.get(config.name), own);
       const found = table && review(operation, config, table, states.get(config.name), dialect);
       own.push(...(found?.problems ?? []));
       noted = found?.warnings ?? [`no file matches "${config.from ?? config.name}" yet.`];

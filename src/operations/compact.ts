@@ -75,5 +75,12 @@ export async function compact(
     results.push({ ...result, seconds: job.seconds, error: job.result.error });
   }
   await operation.withStore(forgetOldRuns);
+  // That copies the whole file, which is too much to do unasked every night.
+  const shrunk = onlyShrunk ? [] : results.filter(({ deleted }) => deleted > 0);
+  if (shrunk.length > 0) {
+    await (await operation.ready()).wipe?.().catch((error) => {
+      for (const result of shrunk) result.error ??= operation.explain(error);
+    });
+  }
   return { ok: results.every(({ error }) => !error), tables: results };
 }

@@ -95,14 +95,10 @@ export async function guardKeys(
 }
 
 /** An erased row cannot be held back before it has been read, so the failure to read one must not quote it. */
-function concealErased(error: unknown, { erased }: Feed): unknown {
-  if (!(error instanceof Misfit && erased)) return error;
-  if (erased.needed.every(({ name }) => name in error.row) && !erased.matchesText(error.row)) return error;
-  // Whoever widens the column for the value still needs the error itself.
+export function concealRow(error: Misfit): void {
   error.message =
     `column "${error.column.name}" has a value that does not fit ${formatType(error.column.type)}, in a row that ` +
-    `may have been erased. Delete that row in the source, or set a type that holds it under \`columns\`.`;
-  return error;
+    "may have been erased. Delete that row in the source, or set a type that holds it under `columns`.";
 }
 
 /** Runs a load, and has a value that does not fit name its row by the table's key. */
@@ -113,12 +109,13 @@ export async function namingRows<T>({ key, columns }: Shape, feed: Feed, load: (
     if (!(error instanceof Misfit)) throw error;
     const { name } = error.column;
     const inSource = columns.find((column) => column.name === name)?.from.name ?? name;
-    throw concealErased(
-      error.explain(
-        key.map((column) => column.name),
-        inSource,
-      ),
-      feed,
+    error.explain(
+      key.map((column) => column.name),
+      inSource,
     );
+    const { erased } = feed;
+    if (erased && (erased.needed.some((column) => !(column.name in error.row)) || erased.matchesText(error.row)))
+      concealRow(error);
+    throw error;
   }
 }

@@ -8,6 +8,7 @@ import { Fitting } from "./fitting.ts";
 import { guardKeyed, guardMode } from "./guards.ts";
 import { horizonOf, retentionColumn } from "./horizon.ts";
 import { cursorOf } from "./incremental/cursor.ts";
+import { lacksKey, unmatchableKey } from "./key-change.ts";
 import type { Operation } from "./operation.ts";
 import { placementOf } from "./placement.ts";
 import { keyOf, selectColumns } from "./selection.ts";
@@ -79,6 +80,8 @@ export function review(
   const held = heldColumnsError(config, planned?.exclusions);
   if (held) problems.push(held.message);
   if (key) attempt(() => guardKeyed(config, shape, table));
+  if (state && config.mode === "incremental" && lacksKey(state, shape))
+    problems.push(unmatchableKey(state, shape).message);
   const cursor = config.mode === "incremental" ? attempt(() => cursorOf(config, shape, table)) : undefined;
   attempt(() => placementOf(config, shape, table));
   attempt(() => {

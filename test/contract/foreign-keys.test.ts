@@ -165,7 +165,8 @@ describe.skipIf(!WAREHOUSES.postgres.available)("on PostgreSQL", () => {
       CREATE TABLE public.notes (id integer REFERENCES original_history.t_20260301 ON DELETE CASCADE);
       INSERT INTO public.notes VALUES (1), (2)`);
     await p.source.sql("UPDATE t SET n = 0");
-    await p.run({ at: "2026-03-01T02:00:00Z", retake: true });
+    await p.sync({ at: "2026-03-01T02:00:00Z", retake: true });
+    expect(await p.stored("t", "DISTINCT n")).toEqual([["0"]]);
     expect(await p.stored("public.notes")).toEqual(USERS_ROWS);
   });
 });

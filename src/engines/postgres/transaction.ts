@@ -22,6 +22,7 @@ import { type SavedView, saveViews, viewObstacles, viewsReading } from "./depend
 import { cast, GROUPING_SETTINGS, oidOf, qualified, typeName, warehouseDialect } from "./dialect.ts";
 import { serverError } from "./errors.ts";
 import { ForeignKeys, MAY_HAVE_TRIGGERS } from "./foreign-keys.ts";
+import { PostgresPartitions } from "./partitions.ts";
 import { ViewRebuild } from "./rebuild.ts";
 import type { Session } from "./session.ts";
 
@@ -54,6 +55,7 @@ export class PostgresTransaction implements Transaction {
   private readonly foreignKeys: ForeignKeys;
   /** The tables whose rows have all been deleted, and whether a change of type has written each afresh since. */
   private readonly emptied = new Map<string, boolean>();
+  readonly partitions: PostgresPartitions = new PostgresPartitions(this);
   private readonly session: Session;
   private readonly lockWaitMs: number;
 

@@ -14,6 +14,7 @@ import type { Job } from "../job.ts";
 import { describeKeyChange, isUnmatchable, rekeyedCounts, unmatchableKey } from "../key-change.ts";
 import { Merge } from "../merge.ts";
 import { loadingTable, type Outcome, type Pairing, syncedState, withPairing } from "../pairing.ts";
+import { reloadTable } from "../reload.ts";
 import { isReshaped, onlyRoomier } from "../shape.ts";
 import { cursorOf, isCursorAhead, readCursor, windowSql } from "./cursor.ts";
 import { goesByRange, nextRange } from "./ranges.ts";
@@ -234,11 +235,15 @@ async function mergeChanges(pairing: Incremental, cursor: readonly MappedColumn[
 /** For a table whose new key matches none of its rows. They have not left the source, so none is archived. */
 async function reload(pairing: Incremental, cursor: readonly MappedColumn[], state: TableState): Promise<Step> {
   const { job, unit, target, shape, feed } = pairing;
-  if (!job.options.fullRefresh || state.keepsDeleted) throw unmatchableKey(pairing);
+  if (!job.options.fullRefresh || state.keepsDeleted) throw unmatchableKey(state, shape);
   job.decide("refresh", "its key has changed, so every row is loaded afresh.");
-  const before = await unit.tx.purge(target);
-  await alterTable(unit, target, shape);
-  const rows = await unit.load(target, shape.columns, feed.rows());
+  const { deleted: before, inserted: rows } = await reloadTable({
+    unit,
+    table: target,
+    shape,
+    feed,
+    alterations: shape,
+  });
   await guardKeys(unit, unit.sql(target), shape.key, feed.table);
   if (!job.options.allowShrink) guardShrink(before, before - rows, rows, job.config.max_shrink);
   await writeState(unit, { ...stateAfter(pairing, cursor, rows), cursor: await readCursor(pairing, cursor) });

@@ -124,7 +124,7 @@ class SlotWriter {
     if (fresh?.updated) await this.close(keyInSql(unit, shape.key, alias, fresh.sql));
     if (fresh) await this.insert(shape.columns, this.from, this.to, fresh.sql);
     if (!this.isNewest || newest?.slot === slot)
-      await unit.tx.execute(`DELETE FROM ${this.table} WHERE _valid_from >= _valid_to`);
+      await unit.modify(versionsTable(unit), `DELETE FROM ${this.table} WHERE _valid_from >= _valid_to`);
     const rows = await unit.count(`${this.table} WHERE ${this.covers}`);
     // Versions from before a column was read have no value in it, so none can be matched by a key that is new.
     if (shape.key.some(({ name }) => !newest?.columns.some((had) => had.name === name)))
@@ -202,7 +202,10 @@ export const delta: Layout = {
         return `(${before ? `_valid_from > ${before} AND ` : ""}_valid_to <= ${after})`;
       }),
     );
-    await unit.tx.execute(`DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${balanced(" OR ", [...gaps])}`);
+    await unit.modify(
+      versionsTable(unit),
+      `DELETE FROM ${unit.sql(versionsTable(unit))} WHERE ${balanced(" OR ", [...gaps])}`,
+    );
   },
 
   async erase({ unit }, _, filter) {

@@ -6,8 +6,9 @@ import { type Column, sameType } from "../../model/types.ts";
 import { sha256 } from "../../spool/manifest.ts";
 import type { LedgerEntry } from "../../state/ledger.ts";
 import type { StoredColumn } from "../../state/tables.ts";
-import { alterTable, widenSql } from "../alter.ts";
+import { widenSql } from "../alter.ts";
 import { dropStoredColumn } from "../drop/stored.ts";
+import { reloadTable } from "../reload.ts";
 import {
   entryColumns,
   entrySql,
@@ -106,9 +107,10 @@ export const series: Layout = {
     });
     // A retake keeps the table, and with it what users have built on it.
     await detach(history, before ? [before] : []);
-    const deleted = before ? await unit.tx.purge(table) : 0;
-    await (before ? alterTable(unit, table, { added, reset }) : unit.create(table, shape.columns));
-    const rows = await unit.load(table, shape.columns, feed.rows(), { fresh: !before });
+    if (!before) await unit.create(table, shape.columns);
+    const { inserted: rows, deleted } = before
+      ? await reloadTable({ unit, table, shape, feed, alterations: { added, reset } })
+      : { inserted: await unit.load(table, shape.columns, feed.rows(), { fresh: true }), deleted: 0 };
     for (const { name, type } of shape.columns) columns.set(name, type);
     return {
       rows,
