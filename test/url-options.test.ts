@@ -46,6 +46,11 @@ test.each([
   expect(problem).not.toContain("hunter22");
 });
 
+test("the spool's URL takes no options either", async () => {
+  const config = { sources: { main: "sqlite:x" }, tables: {}, spool: "s3://bucket/spool?region=eu-west-1" };
+  await expect(open(config, { folder: tempFolder() })).rejects.toThrow(/spool: "region" is no option/);
+});
+
 test.each(["why?.db", "a?b=c.db"])("a file may be called %s", async (name) => {
   const p = await createProject(LOCAL, { t: { mode: "replace" } }, TABLE);
   await p.source.sql(`VACUUM INTO '${join(p.folder, name)}'`);

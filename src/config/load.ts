@@ -59,9 +59,11 @@ function complete(parsed: ParsedConfig, folder: string, problems: Problem[]): Co
     ),
   ];
   for (const { role, url, path } of urls) {
-    const message = urlProblem(role, url);
+    const message = urlProblem(role, url, folder);
     if (message) problems.push({ path, message });
   }
+  const spoolProblem = parsed.spool?.startsWith("s3:") && urlProblem("source", parsed.spool);
+  if (spoolProblem) problems.push({ path: ["spool"], message: spoolProblem });
   if (engineOf("warehouse", warehouse.url) === "redshift" && !warehouse.s3 && !/[?&]s3=/.test(warehouse.url)) {
     problems.push({
       path: ["warehouse"],

@@ -52,7 +52,7 @@ function pathProblem(url: string, folder: string): string | undefined {
   if (!option || (isFileUrl(url) && existsSync(resolve(folder, pathIn(url))))) return undefined;
   const fix = isFileUrl(url)
     ? "Leave it out."
-    : "Set `region` beside `url`, and the rest in AWS's environment variables.";
+    : "Use AWS's environment variables, or for a source set `region` beside `url`.";
   return `"${option}" is no option of this URL, which takes no options. ${fix}`;
 }
 

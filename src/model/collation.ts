@@ -1,16 +1,18 @@
 /** The differences between two texts that a source overlooks when it compares them. */
 export interface Collation {
   ignoresCase?: true;
+  /** It knows the case of A to Z and of no other letter. */
+  asciiOnly?: true;
   /** On Latin letters. */
   ignoresAccents?: true;
   ignoresTrailingBlanks?: true;
 }
 
 /** One character for all those that `collation` takes to be equal. */
-function foldCharacter(character: string, { ignoresCase, ignoresAccents }: Collation): string {
+function foldCharacter(character: string, { ignoresCase, asciiOnly, ignoresAccents }: Collation): string {
   const [base = ""] = character.normalize("NFD");
   const plain = ignoresAccents && /[a-z]/i.test(base) ? base : character;
-  const lower = ignoresCase ? plain.toLowerCase() : plain;
+  const lower = ignoresCase && (!asciiOnly || plain <= "z") ? plain.toLowerCase() : plain;
   return lower.length === plain.length ? lower : plain;
 }
 

@@ -1,5 +1,7 @@
 import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
 import type { SourceIdentity } from "../engines/identity.ts";
+import { overlap } from "../engines/identity.ts";
+import { isBehind } from "../engines/position.ts";
 import type { FileAccess, Reader, SourceTable } from "../engines/source.ts";
 import type { TransactionOptions } from "../engines/warehouse.ts";
 import { addCounts, type Counts } from "../events.ts";
@@ -78,10 +80,14 @@ export interface PairingOptions extends TransactionOptions {
 function whyDistrusted(
   config: MirrorConfig,
   state: TableState | undefined,
+  { position }: Reader,
   moved: boolean,
   now: Date,
 ): string | undefined {
   if (moved) return "it is being adopted for another source";
+  const last = state?.position;
+  if (position && last && (isBehind(position, last) || position.timeline !== (last.timeline ?? position.timeline)))
+    return "its source has been restored or promoted since the last sync";
   // Under a clock that was ahead, `retention` has passed over rows that it should have kept.
   const early = config.mode === "incremental" && config.retention && isAhead(state?.syncedAt, now);
   return early ? "it was last synced at a time later than this run's clock" : undefined;
@@ -106,9 +112,10 @@ async function pair<C extends MirrorConfig>(
   const now = operation.now();
   const sighting = sightingOf(config, endpoint, reader, described);
   const moved = whyNotItsSource(state, sighting) !== undefined;
-  const distrust = whyDistrusted(config, state, moved, now);
+  const distrust = whyDistrusted(config, state, reader, moved, now);
   // A replica that is new and behind may yet catch up, or give way to the next URL.
-  if (!options.fullRefresh && (!moved || (reader.replica && !options.adopt))) guardReplica(reader, state?.position);
+  const maybeReplica = reader.replica || overlap(state?.source?.listed ?? [], sighting.source.listed);
+  if (!options.fullRefresh && !options.adopt && (!moved || maybeReplica)) guardReplica(reader, state?.position);
   const identity = guardSource(state, sighting, options.adopt);
   if (state) state = { ...state, source: identity, ...(distrust ? { signature: undefined, mark: undefined } : {}) };
   // With no arrival on record, the wait for the next file counts from now.

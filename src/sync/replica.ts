@@ -7,11 +7,11 @@ const CLOCK_SKEW_MS = 60_000;
 
 const ROLLS_BACK = "the table's last sync, and reading it would roll the table back.";
 
-const BEHIND_REPLICA = `the source is a replica that is behind ${ROLLS_BACK} Wait for it to catch up, add the primary to the source's \`url\` list, or take it as it is with --full-refresh.`;
+const BEHIND_REPLICA = `the source is a replica that is behind ${ROLLS_BACK} Wait for it to catch up, add the primary to the source's \`url\` list, or take it as it is with --adopt.`;
 
-const BEHIND_SERVER = `the source is behind ${ROLLS_BACK} It is a replica that is behind, or a server that was restored from a backup. Give the primary as the source's \`url\`, or take this server as it is with --full-refresh.`;
+const BEHIND_SERVER = `the source is behind ${ROLLS_BACK} It is a replica that is behind, or a server that was restored from a backup. Give the primary as the source's \`url\`, or take this server as it is with --adopt.`;
 
-const UNKNOWN_REPLICA = `the source is read-only and does not show how far it has come, so it may be a replica that is behind the table's last sync. Grant REPLICATION CLIENT to the user in the URL, turn on GTIDs, or take it as it is with --full-refresh.`;
+const UNKNOWN_REPLICA = `the source is read-only and does not show how far it has come, so it may be a replica that is behind the table's last sync. Grant REPLICATION CLIENT to the user in the URL, turn on GTIDs, or take it as it is with --adopt.`;
 
 const refusal = (message: string, transient = true): KakehiError =>
   new KakehiError("source", message, { transient, failover: true });

@@ -133,8 +133,35 @@ test.skipIf(!postgres)("a PostgreSQL primary that is restored from an older back
   await p.sync();
   answering("replica");
   await expectRefused(p, /restored from a backup/);
-  await p.sync({ fullRefresh: true });
+  await p.sync({ adopt: true });
   expect(await p.stored("t")).toHaveLength(3);
+});
+
+test.skipIf(!postgres)("a restored primary that has written on past the last sync is compared whole", async () => {
+  const primary = await startPostgres(postgres.bin);
+  onTestFinished(primary.destroy);
+  const p = await projectOn(() => createPostgresDatabase(primary.port));
+  p.tables.t = { mode: "incremental", cursor: "id", lookback: 0, reconcile: "never" };
+  const restored = await startPostgres(postgres.bin, { replicaOf: primary.port });
+  onTestFinished(restored.destroy);
+  await runOnPostgres(restored.url(), "SELECT pg_promote()");
+  await p.source.sql(CHANGE);
+  await p.sync();
+  p.config.sources.main = restored.url(p.source.name);
+  await runOnPostgres(p.config.sources.main, "CREATE TABLE other AS SELECT generate_series(1, 10000)");
+  await p.sync();
+  expect((await p.stored("t")).join(" ")).toBe("1,1 2,1 3,1");
+});
+
+test.skipIf(!SOURCES.mysql.available)("a stopped replica that was never read gives way to the next URL", async () => {
+  const pair = await startMysqlPair("mysql", GTIDS.mysql, onTestFinished);
+  const p = await projectOn(() => createMysqlDatabase(pair.ports.primary, onTestFinished));
+  await pair.catchUp();
+  const answering = await listBoth(p, pair.ports);
+  await leaveBehind({ p, ...pair, answering });
+  answering("replica", "primary");
+  await p.sync();
+  await p.expectEqual("t");
 });
 
 // Aurora cannot be run here. These imitate what its manual describes.

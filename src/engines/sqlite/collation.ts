@@ -2,7 +2,7 @@ import type { DatabaseSyncInstance } from "@photostructure/sqlite";
 import type { Collation } from "../../model/collation.ts";
 
 /** NOCASE folds A to Z and no other letter. */
-const NOCASE: Collation & { asciiOnly: true } = { ignoresCase: true, asciiOnly: true };
+const NOCASE: Collation = { ignoresCase: true, asciiOnly: true };
 const RTRIM: Collation = { ignoresTrailingBlanks: true };
 
 export const collationNamed = (name: string): Collation | undefined => ({ NOCASE, RTRIM })[name.toUpperCase()];

@@ -131,6 +131,8 @@ export async function findSuspects(sides: Sides, search: Search): Promise<Suspec
     buckets.length < count ? digest.hashing.among(bucket(digest), buckets) : undefined;
   const suspectsWhere = async (theirs: string | undefined, ours: string | undefined): Promise<Suspects> => {
     const staged = await unit.stage(feed.columns, feed.rows(theirs));
+    // A key that the sides print differently has two ids, and the stored one is not looked for where rows stay.
+    if (sides.keepGone) return { staged, stored: sides.stored, complete: true };
     return {
       staged,
       stored: (await unit.derive(`SELECT * FROM ${sides.stored} AS t WHERE ${ours}`)).sql,
