@@ -1,3 +1,4 @@
+import { randomBytes } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../errors.ts";
@@ -45,13 +46,9 @@ export class FolderStore implements SpoolStore {
     };
   }
 
-  private async entries(): Promise<string[]> {
-    const entries = await readdir(this.root, { withFileTypes: true }).catch(unlessMissing);
-    return entries?.filter((entry) => entry.isDirectory()).map((entry) => entry.name) ?? [];
-  }
-
   async ids(): Promise<string[]> {
-    return (await this.entries()).filter((name) => !name.startsWith("."));
+    const entries = (await readdir(this.root, { withFileTypes: true }).catch(unlessMissing)) ?? [];
+    return entries.filter((entry) => entry.isDirectory() && !entry.name.startsWith(".")).map(({ name }) => name);
   }
 
   get(id: string, file: string): Promise<Buffer | undefined> {
@@ -70,14 +67,14 @@ export class FolderStore implements SpoolStore {
 
   async writeNote(name: string, bytes: Buffer | undefined): Promise<void> {
     if (!bytes) return rm(this.locate(name), { force: true });
-    const draft = this.locate(`${name}.${process.pid}`);
+    const draft = this.locate(DRAFT + ownerTag() + randomBytes(4).toString("hex") + name);
     await mkdir(this.root, { recursive: true, mode: 0o700 });
     await writeFile(draft, bytes, { flush: true, mode: 0o600 });
     await rename(draft, this.locate(name));
   }
 
   async sweep(): Promise<void> {
-    for (const name of await this.entries()) {
+    for (const name of (await readdir(this.root).catch(unlessMissing)) ?? []) {
       const changed = name.startsWith(DRAFT) && (await stat(this.locate(name)).catch(unlessMissing))?.mtimeMs;
       if (name.startsWith(REMOVED) || (changed && (isOrphan(name) || Date.now() - changed > ABANDONED_MS))) {
         await rm(this.locate(name), { recursive: true, force: true });

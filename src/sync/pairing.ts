@@ -1,6 +1,5 @@
 import type { IncrementalConfig, ReplaceConfig } from "../config/tables.ts";
-import type { SourceIdentity } from "../engines/identity.ts";
-import { overlap } from "../engines/identity.ts";
+import { overlap, type SourceIdentity } from "../engines/identity.ts";
 import { isBehind } from "../engines/position.ts";
 import type { FileAccess, Reader, SourceTable } from "../engines/source.ts";
 import type { TransactionOptions } from "../engines/warehouse.ts";

@@ -78,7 +78,11 @@ export async function expectNothingLeft({ folder, warehouse }) {
     staging: await warehouse.sql(
       "SELECT table_name FROM information_schema.tables WHERE table_schema = 'kakehi_staging' OR table_name LIKE '%kakehi_copy%'",
     ),
-    files: [...within("tmp"), ...within(".kakehi/spool"), ...within(".").filter((name) => /\.(parts|tmp)$/.test(name))],
+    files: [
+      ...within("tmp"),
+      ...within(".kakehi/spool").filter((name) => !/table-\w+\.json$/.test(name)),
+      ...within(".").filter((name) => /\.(parts|tmp)$/.test(name)),
+    ],
     s3: warehouse.s3 ? await keysUnder(warehouse.s3.direct, warehouse.s3.prefix) : [],
   }).toEqual({ staging: [], files: [], s3: [] });
 }
