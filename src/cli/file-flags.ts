@@ -1,5 +1,13 @@
 import type { Command } from "commander";
 
+const readWords = (text: string, before: string[] = []): string[] => [
+  ...before,
+  ...text.split(",").map((word) => word.trim()),
+];
+
+const readHeader = (text: string): boolean | string[] =>
+  /^(true|false)$/i.test(text) ? text.toLowerCase() === "true" : readWords(text);
+
 /** Adds a flag for each of the table options for files. */
 export function withFileFlags(command: Command): Command {
   return command
@@ -8,5 +16,12 @@ export function withFileFlags(command: Command): Command {
     .option("--skip <lines>", "files: the lines above the header")
     .option("--date-format <format>", "files: such as DD/MM/YYYY")
     .option("--decimal-mark <mark>", "files: . or ,")
-    .option("--sheet <name>", "files: which sheet of a workbook");
+    .option("--sheet <name>", "files: which sheet of a workbook")
+    .option("--header <names>", "files: false, or names with commas between, where there is no header", readHeader)
+    .option("--footer <lines>", "files: the lines to drop at the end")
+    .option("--nulls <words...>", "files: the words that stand for NULL, such as NULL,NA", readWords)
+    .option("--quote <character>", "files: what stands around a field, or none")
+    .option("--escape <character>", "files: what stands before a special character, or none")
+    .option("--format <name>", "files: csv, tsv, jsonl, json, parquet or xlsx")
+    .option("--equal-files <rule>", "files: once or each, for files with the same content");
 }

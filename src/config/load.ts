@@ -3,6 +3,7 @@ import { basename, dirname, join, resolve } from "node:path";
 import { parse as parseEnv } from "dotenv";
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument } from "yaml";
 import { codeOf, KakehiError, messageOf } from "../errors.ts";
+import { encodingOf } from "../formats/tabular/text.ts";
 import { type ConfigPath, type Problem, problemsOf } from "./problems.ts";
 import { configSchema, type ParsedConfig, type SourceBlock, type SshOptions, type WarehouseBlock } from "./schema.ts";
 import { passwordsIn, type Redact, redactor } from "./secrets.ts";
@@ -37,7 +38,8 @@ export interface Config {
 
 /** The text of a file that a user wrote. */
 function readText(file: string): string {
-  return new TextDecoder().decode(readFileSync(file)).replace(/\r\n?/g, "\n");
+  const bytes = readFileSync(file);
+  return new TextDecoder(encodingOf(bytes)).decode(bytes).replace(/\r\n?/g, "\n");
 }
 
 export function dotEnvIn(folder: string): Environment {
@@ -114,6 +116,12 @@ function offsetOf(node: unknown, path: ConfigPath, offset = 0): number {
   return isNode(found) ? offsetOf(pair?.value ?? item, rest, found.range?.[0]) : offset;
 }
 
+/** What text copied from a web page brings along, and the parser's own message does not name. */
+const PASTED: [RegExp, string][] = [
+  [/^```/m, "this line is a Markdown fence, not YAML. Remove it."],
+  [/^[ \w-]*:?[\u00a0\u3000]/m, "this line has a no-break or full-width space. Replace it with a plain one."],
+];
+
 export function loadConfig(file: string): Config {
   let text: string;
   try {
@@ -131,7 +139,11 @@ export function loadConfig(file: string): Config {
   const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const [error] = document.errors;
   const fix = "Check the indentation, and put quotes around a value that starts with * or holds { } : or #.";
-  if (error) throw new KakehiError("config", redactor([])(`${place(error.pos[0])}${error.message}. ${fix}`));
+  if (error) {
+    const [pattern, cause] = PASTED.find(([each]) => each.test(text)) ?? [];
+    const problem = pattern ? place(text.search(pattern)) + cause : `${place(error.pos[0])}${error.message}. ${fix}`;
+    throw new KakehiError("config", redactor([])(problem));
+  }
   let input: unknown;
   try {
     input = document.toJS() ?? {};

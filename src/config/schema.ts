@@ -118,6 +118,14 @@ function readEncoding(name: string): string | undefined {
   }
 }
 
+/** One character, or `none`. */
+const characterOrNone = z
+  .union([z.string(), z.literal(false)], "expected one character, or none")
+  .transform((input) => (!input || /^none$/i.test(input) ? "none" : input))
+  .pipe(z.string().regex(/^([!-~]|none)$/, "expected one character, or none"));
+
+const word = z.union([z.string(), z.number().transform(String)], 'expected a word. Put quotes around "NULL"');
+
 const fileOptions = {
   encoding: spelled(readEncoding, "an encoding such as shift_jis, windows-1252 or utf-16le").describe(
     "Files: default UTF-8.",
@@ -133,6 +141,23 @@ const fileOptions = {
   date_format: text.describe("Files: how dates are written, such as DD/MM/YYYY, where that is ambiguous."),
   decimal_mark: choice(".", ",").describe("Files: what stands before a number's fraction, where that is ambiguous."),
   sheet: text.describe("Files: which sheet of a workbook to read."),
+  header: z
+    .union([z.boolean(), z.array(word.pipe(text)).min(1)], "expected true, false or a list of names")
+    .describe("Files: false, or the columns' names, where a file has no header. true: it has one, whatever it says."),
+  footer: spelled(readCount, "a number of lines").describe(
+    "Files: the lines to drop at the end. 0: every row is data.",
+  ),
+  nulls: z
+    .union([word.transform((item) => [item]), z.array(word)], 'expected a list of words, such as ["NULL", "-"]')
+    .describe("Files: the words that stand for NULL. Default: the usual ones, among numbers and dates."),
+  quote: characterOrNone.describe("Files: what stands around a field, or none. Default: found from the file."),
+  escape: characterOrNone.describe(
+    "Files: what stands before a special character, or none. Default: found from the file.",
+  ),
+  format: choice("csv", "tsv", "jsonl", "json", "parquet", "xlsx").describe("Files: default by content and extension."),
+  equal_files: choice("once", "each").describe(
+    "Files: whether files with the same content and unrelated names both count.",
+  ),
 };
 
 export const FILE_OPTIONS = Object.keys(fileOptions);

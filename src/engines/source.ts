@@ -25,11 +25,18 @@ export interface SourceEntry {
   view: boolean;
   /** It stands for files that come one after another. */
   series?: boolean;
+  /** For a file that is taken for no table: why. It is not `visible`. */
+  leftOut?: string;
 }
 
 export interface ReadOptions extends FileOptions {
   /** What the table's earlier files proved. */
   traits?: FileTraits;
+  /**
+   * Is told of each file that fails, and returns whether that file is set aside. A description then goes on without
+   * it. A read still fails, but first tries the remaining files, so that one pass finds all the bad ones.
+   */
+  onBadFile?(file: SourceFile, error: unknown): boolean;
 }
 
 export type SourceRequest = { from: string; options?: ReadOptions } | { query: string };
@@ -42,6 +49,8 @@ export interface SourceColumn extends Column {
   indexed: boolean;
   /** Its type is a guess from some of its values. */
   inferred?: boolean;
+  /** Why that guess is text, where most of its values have another type. */
+  whyText?: string;
   /** Set where the source takes texts that differ to be equal. */
   collation?: Collation;
 }
@@ -73,6 +82,10 @@ export interface SourceTable {
   looseNames?: boolean;
   /** For a table of files: which they are. */
   files?: readonly SourceFile[];
+  /** The names of their columns, for each file whose header differs from the one before. */
+  headers?: readonly (readonly string[])[];
+  /** What is worth knowing of how they are read. Reading them may add to it. */
+  notices?: string[];
   /** What these files and the earlier ones have proved, to be given back for the next. */
   traits?: FileTraits;
 }
@@ -155,11 +168,18 @@ export interface Fingerprint {
 
 /** What a source of files can do beyond reading all of a glob's. */
 export interface FileAccess {
-  /** In the order of their names. */
+  /** As `Source.list`. Files that may or may not be tables are looked into with `options`. */
+  list(pattern?: string, options?: FileOptions): Promise<SourceEntry[]>;
+  /** In the order of their names, with each number by its value. */
   match(from: string): Promise<SourceFile[]>;
-  /** Of the file's content, or of its first `limit` bytes. */
+  /** Of the file's unpacked content, or of the first `limit` bytes of that. */
   fingerprint(file: SourceFile, limit?: number): Promise<Fingerprint>;
-  /** These files as one table. With `withPath`, its last column is `FILE_COLUMN`. */
+  /** The SHA-256 of the file as it lies, by which 0.1.0 knew a packed one. */
+  hashBytes(file: SourceFile): Promise<string>;
+  /**
+   * These files as one table. With `withPath`, its last column is `FILE_COLUMN`. Without, a file that is a copy of
+   * another is left out.
+   */
   describeFiles(files: readonly SourceFile[], options: ReadOptions, withPath: boolean): Promise<SourceTable>;
 }
 

@@ -4,6 +4,10 @@ import { EPOCH_DAYS } from "./part.ts";
 
 const [SPACE, PLUS, DASH, POINT, SLASH, COLON, LETTER_T, LETTER_Z] = [0x20, 0x2b, 0x2d, 0x2e, 0x2f, 0x3a, 0x54, 0x5a];
 
+/** Whether the three bytes at `at` are UTC or GMT. */
+export const namesUtc = (from: Buffer, at: number): boolean =>
+  (from[at] as number) > 0x40 && /^(UTC|GMT)$/.test(from.toString("latin1", at, at + 3));
+
 /** Reads dates and times with the year first, the only order that is never ambiguous. Reused, to spare garbage. */
 class TimeScanner {
   private from: Buffer = Buffer.alloc(0);
@@ -49,6 +53,10 @@ class TimeScanner {
   private zone(): number | undefined {
     this.skip(SPACE);
     if (this.skip(LETTER_Z)) return 0;
+    if (this.end - this.at === 3 && namesUtc(this.from, this.at)) {
+      this.at = this.end;
+      return 0;
+    }
     const sign = this.skip(PLUS) ? 1 : this.skip(DASH) ? -1 : 0;
     if (sign === 0) return undefined;
     const hours = this.number(2, 2);

@@ -21,11 +21,10 @@ export class Misfit extends KakehiError {
   /** The type to advise, which holds the value. Null where none does. */
   private readonly advice: string | null;
   private readonly reason: string;
-  private place = "";
+  /** The file and line, where it is from a file. */
+  place = "";
   /** The value was turned down for how it is written, not for its size. */
   refused = false;
-  /** It can be read in more than one way, and the reason names the option that settles it. */
-  doubtful = false;
   /** Its bytes are not UTF-8. */
   garbled = false;
 
@@ -40,7 +39,7 @@ export class Misfit extends KakehiError {
 
   /** Names the file and line. */
   locate(place: string): this {
-    this.place = `${place}: `;
+    this.place = place;
     return this.explain([], this.column.name);
   }
 
@@ -50,7 +49,7 @@ export class Misfit extends KakehiError {
     const place = names.length > 0 && !this.place ? ` in the row with ${describeValues(names, this.row)}` : "";
     const value = this.column.name in this.row ? `the value ${quoteValue(this.row[this.column.name])}` : "a value";
     this.message =
-      `${this.place}column "${this.column.name}": ${value}${place} ${this.reason}${this.doubtful ? "," : ". Correct it in the source,"} ` +
+      `${this.place && `${this.place}: `}column "${this.column.name}": ${value}${place} ${this.reason}. Correct it in the source, ` +
       (this.advice
         ? `or set a type that holds it, such as \`columns: { ${sourceName}: ${this.advice} }\`.`
         : "or leave the column out with `exclude_columns`.");

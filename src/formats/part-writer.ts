@@ -26,7 +26,7 @@ export class PartWriter {
   private rows = 0;
   private rowStart = 0;
   private column = 0;
-  private misfits: { column: number; utf8: boolean; refused?: boolean; doubt?: string }[] = [];
+  private misfits: { column: number; utf8: boolean; refused?: boolean }[] = [];
 
   /** With `enforced`, the source keeps each value within the type of the column that it comes from. */
   constructor(columns: readonly (Column & { from?: Column })[], enforced = false) {
@@ -88,9 +88,9 @@ export class PartWriter {
     this.close(length);
   }
 
-  /** A value that must not be taken for the column's type. `doubt` says why, where it could be read in several ways. */
-  refuse(from: Buffer, start: number, end: number, doubt?: string): void {
-    this.misfits.push({ column: this.column, utf8: isUtf8(from.subarray(start, end)), refused: true, doubt });
+  /** A value that must not be taken for the column's type. */
+  refuse(from: Buffer, start: number, end: number): void {
+    this.misfits.push({ column: this.column, utf8: isUtf8(from.subarray(start, end)), refused: true });
     this.binary(from, start, end);
   }
 
@@ -173,9 +173,6 @@ export class PartWriter {
     const first = this.misfits[0] as (typeof this.misfits)[number];
     const column = this.columns[first.column] as Column;
     if (!first.utf8) return Object.assign(new Misfit(column, row, "is not valid UTF-8", "bytes"), { garbled: true });
-    return Object.assign(new Misfit(column, row, first.doubt), {
-      refused: first.refused ?? false,
-      doubtful: first.doubt !== undefined,
-    });
+    return Object.assign(new Misfit(column, row), { refused: first.refused ?? false });
   }
 }

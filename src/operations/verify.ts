@@ -1,11 +1,12 @@
-import type { SourceFile } from "../engines/source.ts";
+import type { IncrementalConfig } from "../config/tables.ts";
 import type { Report, TableOutcome } from "../events.ts";
-import { readLoadedFiles } from "../state/files.ts";
+import type { Arrivals } from "../sync/files/arrivals.ts";
+import { chooseFiles } from "../sync/files/choose.ts";
 import { runHooks } from "../sync/hooks.ts";
 import { Job } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
 import { type Chooser, type Pairing, withPairing } from "../sync/pairing.ts";
-import { type Differences, noDifferences, verifyTable } from "../sync/verify.ts";
+import { type Differences, noDifferences, notLoaded, verifyTable } from "../sync/verify.ts";
 import { eachTable } from "./each.ts";
 import { expandFromSource, type Selection, selectTables } from "./select.ts";
 
@@ -30,12 +31,13 @@ export async function verify(operation: Operation, options: VerifyOptions): Prom
   const repair = options.repair ?? false;
   const results = await eachTable(operation, mirrors, async (config): Promise<VerifyResult> => {
     const job = new Job(operation, config, { allowShrink: options.allowShrink });
-    // Of an incremental table's files, those count that have been loaded and are still there.
-    let files: SourceFile[] | undefined;
-    const choose: Chooser = async (unit, access) => {
-      const loaded = await readLoadedFiles(unit, config.name);
-      files = (await access.match(config.from ?? config.name)).filter(({ path }) => loaded.has(path));
-      return files.length > 0 ? access.describeFiles(files, config, true) : undefined;
+    // Of an incremental table's files, all count that are there, whether or not they have been loaded.
+    let files: Arrivals | undefined;
+    const choose: Chooser = async (unit, access, state) => {
+      const { arrivals, table } = await chooseFiles(job as Job<IncrementalConfig>, unit, access, { state, all: true });
+      if (!table && (!state || arrivals.known.length === 0)) throw notLoaded();
+      files = arrivals;
+      return table;
     };
     const compare = async (pairing: Pairing) => {
       const found = await verifyTable(pairing, repair, files);

@@ -1,12 +1,12 @@
 import type { MappedColumn } from "../engines/source.ts";
 import { digitsNeeded } from "../formats/encode-numbers.ts";
 import { Misfit } from "../formats/misfit.ts";
-import { widerFor } from "../formats/tabular/inference.ts";
+import { whyText, widerFor } from "../formats/tabular/inference.ts";
 import type { ColumnType } from "../model/types.ts";
 
 /** For a column whose type was guessed from some of its values, a type that also holds the one that did not fit. */
-export function widerGuess({ column, row, doubtful }: Misfit): ColumnType | undefined {
-  return (column as MappedColumn).inferred && !doubtful ? widerFor(column.type, row[column.name] ?? "") : undefined;
+export function widerGuess({ column, row }: Misfit): ColumnType | undefined {
+  return (column as MappedColumn).inferred ? widerFor(column.type, row[column.name] ?? "") : undefined;
 }
 
 /**
@@ -19,6 +19,9 @@ export class Fitting {
 
   /** By column whose type is a guess, the wider one that its values have called for. */
   readonly widened = new Map<string, ColumnType>();
+
+  /** By column that has been widened to text, the file and line of the value that called for it. */
+  readonly whyText = new Map<string, string>();
 
   /** `type` with a scale that suits the values seen. It drops below the present one only where `empty` allows. */
   fit(column: string, type: ColumnType, empty: boolean): ColumnType {
@@ -34,6 +37,8 @@ export class Fitting {
     const wider = widerGuess(misfit);
     if (!wider || this.widened.get(misfit.column.name)?.kind === wider.kind) return false;
     this.widened.set(misfit.column.name, wider);
+    if (wider.kind === "text" && misfit.place)
+      this.whyText.set(misfit.column.name, whyText(misfit.place, misfit.column.type));
     return true;
   }
 

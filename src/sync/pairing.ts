@@ -11,6 +11,7 @@ import { markHookDue } from "../state/hooks.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import { adoptTable } from "./adopt.ts";
 import type { Feed } from "./feed.ts";
+import { traitsOf } from "./files/traits.ts";
 import { filesAfter, filesOf } from "./files-seen.ts";
 import { guardMode, namingRows } from "./guards.ts";
 import { horizonOf, retentionColumn, sourceOperand, storedOperand, withinRetention } from "./horizon.ts";
@@ -124,7 +125,7 @@ async function pair<C extends MirrorConfig>(
     described ??
     (await (choose
       ? choose(unit, source.files as FileAccess, state)
-      : endpoint.describe(config, state?.files?.traits)));
+      : endpoint.describe(config, traitsOf(state, config))));
   if (!table) return undefined;
   if (!state && options.adopt) state = await adoptTable(job, unit, table);
   const rewriting = config.mode === "replace" || options.fullRefresh === true;

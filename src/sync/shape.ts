@@ -196,6 +196,9 @@ export function planShape(input: ShapeInput): Shape {
       shape.notices.push(`column "${name}" changes from ${formatType(before.type)} to ${formatType(type)}.`);
       earlier = [...(earlier ?? []), before.type];
     }
+    const whyText = input.fitting.whyText.get(name) ?? column.from.whyText;
+    if (whyText && column.inferred && type.kind === "text" && before?.type.kind !== "text")
+      shape.notices.push(`column "${name}" is text, as ${whyText}`);
     shape.columns.push({ name, type, from: column.from, inferred: column.inferred });
     const from = column.from.name === name ? undefined : column.from.name;
     stored.set(folded, { name, type, from, collation: column.from.collation, earlier, formerly: before?.formerly });
@@ -219,5 +222,9 @@ export function planShape(input: ShapeInput): Shape {
     ...shape,
     key: keyOf(config, shape.columns, table),
     stored: withPlaces([...stored.values()], shape.columns, input.stored),
+    // Reading a table's files adds to its notices.
+    get notices() {
+      return [...shape.notices, ...(table.notices ?? [])];
+    },
   };
 }

@@ -1,10 +1,12 @@
-import type { SourceFile } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
 import type { TextRow } from "../formats/misfit.ts";
+import { recordFiles } from "../state/files.ts";
 import { writeState } from "../state/tables.ts";
 import { differsSql, type Fresh, IS_NEW, sameKeySql } from "./diff/changes.ts";
 import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
-import { mergeOfFiles, suspectFiles } from "./files/suspects.ts";
+import type { Arrivals } from "./files/arrivals.ts";
+import { guardResent, guardUnclaimedRows } from "./files/guards.ts";
+import { type FilePairing, mergeOfFiles, stageFiles, suspectFiles } from "./files/suspects.ts";
 import { keyRow, keyTextSql } from "./guards.ts";
 import { cursorOf } from "./incremental/cursor.ts";
 import { RECONCILE_BUCKET_ROWS } from "./incremental/sync.ts";
@@ -57,15 +59,25 @@ async function sampleChanged({ unit, key, feed }: Sides, { stored }: Suspects, f
   }));
 }
 
+export const notLoaded = (): KakehiError =>
+  new KakehiError("refused", "the table has not been loaded yet. Run `kakehi run` first.");
+
+async function filesToCompare(pairing: FilePairing, arrivals: Arrivals, repair: boolean): Promise<Suspects> {
+  await guardUnclaimedRows(pairing, arrivals);
+  const staged = await stageFiles(pairing);
+  if (repair) await guardResent(pairing, arrivals, staged, undefined);
+  return suspectFiles(pairing, arrivals, staged);
+}
+
 /** Compares a table's values with its source's, and with `repair` mends what differs. */
-export async function verifyTable(
-  pairing: Pairing,
-  repair: boolean,
-  files?: readonly SourceFile[],
-): Promise<Differences> {
+export async function verifyTable(pairing: Pairing, repair: boolean, files?: Arrivals): Promise<Differences> {
   const { job, unit, target, state, shape } = pairing;
-  if (!state || state.loading)
-    throw new KakehiError("refused", "the table has not been loaded yet. Run `kakehi run` first.");
+  if (!state && job.config.files && !repair) {
+    let missing = 0;
+    for await (const { rows } of pairing.feed.rows()) missing += rows;
+    if (missing > 0) return { ...noDifferences(), missing };
+  }
+  if (!state || state.loading) throw notLoaded();
   if (isReshaped(shape)) {
     throw new KakehiError("refused", "the table's columns are no longer those of its source. Run `kakehi run` first.");
   }
@@ -73,7 +85,7 @@ export async function verifyTable(
   const merge = files ? mergeOfFiles(pairing, files) : new Merge(pairing, cursor);
   const { sides } = merge;
   const suspects = await (files
-    ? suspectFiles(pairing, files)
+    ? filesToCompare(pairing as FilePairing, files, repair)
     : findSuspects(sides, { rows: state.rows, bucketRows: RECONCILE_BUCKET_ROWS }));
   const found = noDifferences();
   if (suspects) {
@@ -93,7 +105,9 @@ export async function verifyTable(
   if (repair) {
     const { archive, reader, now } = pairing;
     const rows = await unit.count(unit.sql(target));
-    await writeState(unit, { ...state, archive, rows, reconciledAt: now, position: reader.position });
+    if (files) await recordFiles(unit, job.config.name, files.record, now, files.forget);
+    const seen = state.files && { ...state.files, traits: pairing.feed.table.traits };
+    await writeState(unit, { ...state, files: seen, archive, rows, reconciledAt: now, position: reader.position });
   }
   return found;
 }

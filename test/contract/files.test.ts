@@ -3,20 +3,13 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { describe, expect, test } from "vitest";
 import { describePairs, WAREHOUSES } from "../support/engines.ts";
-import { BUCKET, FOLDER, inDuckDb } from "../support/files.ts";
-import { createProject } from "../support/project.ts";
-
-async function create(engines, options, files = {}) {
-  const p = await createProject(engines, { t: options });
-  for (const [path, content] of Object.entries(files)) await p.source.put(path, content);
-  return p;
-}
+import { BUCKET, FOLDER, inDuckDb, withFiles } from "../support/files.ts";
 
 const body = (engines) => {
   const INCREMENTAL = { mode: "incremental", from: "in/*.csv" };
 
   test("replace makes one table of a glob's files, whose headers differ in case, spacing and order", async () => {
-    const p = await create(
+    const p = await withFiles(
       engines,
       { mode: "replace", from: "t_*" },
       {
@@ -45,7 +38,11 @@ const body = (engines) => {
     ["an empty text for NULL", '"",1', ",1"],
     ["the sign of zero", "a,0", "a,-0"],
   ])("as many rows as before, which differ by %s, are not taken for the same", async (_, before, after) => {
-    const p = await create(engines, { mode: "replace", columns: { x: "double" } }, { "t.csv": `note,x\n${before}\n` });
+    const p = await withFiles(
+      engines,
+      { mode: "replace", columns: { x: "double" } },
+      { "t.csv": `note,x\n${before}\n` },
+    );
     await p.sync();
     expect(await p.verify()).toMatchObject({ missing: 0, extra: 0 });
     await p.source.put("t.csv", `note,x\n${after}\n`);
@@ -53,7 +50,7 @@ const body = (engines) => {
   });
 
   test("each file loads once, one that is sent again replaces its own rows, and one that vanishes deletes nothing", async () => {
-    const p = await create(engines, INCREMENTAL);
+    const p = await withFiles(engines, INCREMENTAL);
     expect((await p.sync()).status).toBe("up_to_date");
     await p.source.put("in/a.csv", "n\n1\n1\n2\n");
     await p.source.put("in/b.csv", "n\n1\n");
@@ -78,7 +75,7 @@ const body = (engines) => {
   });
 
   test("with a key, the later file name wins, whatever the order of arrival", async () => {
-    const p = await create(engines, { ...INCREMENTAL, key: "id" }, { "in/2.csv": "id,v\n1,two\n2,two\n" });
+    const p = await withFiles(engines, { ...INCREMENTAL, key: "id" }, { "in/2.csv": "id,v\n1,two\n2,two\n" });
     await p.sync();
     await p.source.put("in/1.csv", "id,v\n1,one\n3,one\n");
     await p.source.put("in/3.csv", "id,v\n2,three\n");
@@ -101,7 +98,7 @@ const body = (engines) => {
   });
 
   test("types stay from one night to the next, and widen when they must", async () => {
-    const p = await create(engines, INCREMENTAL, { "in/1.csv": "code,n,day\n007,1,2026-03-01\n" });
+    const p = await withFiles(engines, INCREMENTAL, { "in/1.csv": "code,n,day\n007,1,2026-03-01\n" });
     await p.sync();
     await p.source.put("in/2.csv", "code,n,day\n8,1.5,2026-03-02 10:00\n");
     await p.sync();
@@ -116,7 +113,7 @@ const body = (engines) => {
   test.each(["series", "delta"])(
     "{date} files each one under its own slot, through an outage too: %s",
     async (layout) => {
-      const p = await create(engines, { mode: "snapshot", from: "stock_{date}.csv", layout, key: "id" });
+      const p = await withFiles(engines, { mode: "snapshot", from: "stock_{date}.csv", layout, key: "id" });
       const at = "2026-03-05";
       expect((await p.sync({ at })).status).toBe("up_to_date");
       await p.source.put("stock_20260301.csv", "id,n\n1,10\n");
@@ -125,7 +122,7 @@ const body = (engines) => {
       await p.source.put("stock_20260302.csv", "id,n\n1,020\n");
       expect((await p.run({ at, warehouseDown: true })).status).toBe("spooled");
       await p.source.put("stock_20260302.csv", "id,n\n1,later\n");
-      await p.sync({ at });
+      expect((await p.run({ at })).error).toMatch(/stock_20260302.csv has changed.*--retake/);
       expect(await p.stored("t", "_slot, n")).toEqual([
         ["2026-03-01", "10"],
         ["2026-03-02", "020"],
@@ -138,7 +135,7 @@ const body = (engines) => {
 
   test("a long header gets a stable short name", async () => {
     const long = "長い名前".repeat(30);
-    const p = await create(engines, { mode: "replace" }, { "t.csv": `${long}1,${long}2\n1,2\n` });
+    const p = await withFiles(engines, { mode: "replace" }, { "t.csv": `${long}1,${long}2\n1,2\n` });
     await p.sync();
     expect((await p.sync()).notices).toEqual([]);
     expect(await p.stored("t")).toEqual([["1", "2"]]);
@@ -151,7 +148,7 @@ describePairs("files", body, { sources: [BUCKET], warehouses: [WAREHOUSES.duckdb
 describe("files as people save them", () => {
   const engines = { source: FOLDER, warehouse: WAREHOUSES.duckdb };
   const load = (content, options, name = "t.csv") =>
-    create(engines, { mode: "replace", ...options }, { [name]: content });
+    withFiles(engines, { mode: "replace", ...options }, { [name]: content });
   const typed = async (p) =>
     (
       await p.warehouse.sql(

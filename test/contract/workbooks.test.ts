@@ -16,7 +16,7 @@ const links = (...all) =>
   `<Relationships>${all.map(([kind, target], id) => `<Relationship Id="r${id}" Type="x/${kind}" Target="${target}"/>`).join("")}</Relationships>`;
 
 /** A workbook from the XML of its sheets' rows, for what a library would not write. The archive is not compressed. */
-function workbook(sheets, { strings = "", styles = "", properties = "" } = {}) {
+function workbook(sheets, { strings = "", styles = "", properties = "", hidden = "" } = {}) {
   const names = Object.keys(sheets);
   const files = {
     "xl/texts.xml": `<sst>${strings}</sst>`,
@@ -26,7 +26,7 @@ function workbook(sheets, { strings = "", styles = "", properties = "" } = {}) {
       ["sharedStrings", "texts.xml"],
       ["styles", "styles.xml"],
     ),
-    "xl/book.xml": `<workbook><workbookPr ${properties}/>${names.map((name, id) => `<sheet name="${name}" r:id="r${id}"/>`).join("")}</workbook>`,
+    "xl/book.xml": `<workbook><workbookPr ${properties}/>${names.map((name, id) => `<sheet name="${name}" ${name === hidden ? 'state="hidden" ' : ""}r:id="r${id}"/>`).join("")}</workbook>`,
     "xl/styles.xml": `<styleSheet>${styles}</styleSheet>`,
     ...Object.fromEntries(names.map((name, id) => [`xl/s${id}.xml`, `<x:sheetData>${sheets[name]}</x:sheetData>`])),
   };
@@ -41,6 +41,9 @@ const column = (cell, options) => workbook({ one: row(text("a")) + row(cell) }, 
 
 const DATES =
   '<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs><cellXfs><xf numFmtId="0"/><xf numFmtId="57"/></cellXfs>';
+
+const formatted = (code) =>
+  `<numFmts><numFmt numFmtId="164" formatCode="${code}"/></numFmts><cellXfs><xf numFmtId="164"/></cellXfs>`;
 
 test("durations, early dates, eras and run-together dates arrive as they show", async () => {
   const formats = {
@@ -84,6 +87,9 @@ test.each([
     { styles: DATES, properties: 'date1904="true"' },
     "2026-03-01",
   ],
+  ["a code with leading zeros", number(2035, 's="0"'), { styles: formatted("00000") }, "02035"],
+  ["a postal code", number(600001, 's="0"'), { styles: formatted("000\\-0000") }, "060-0001"],
+  ["an inline text that is written twice", '<c t="inlineStr"><v>x</v><is><t>x</t></is></c>', {}, "x"],
   ["a date as text", number("2026-03-01T09:30:00Z", 't="d"'), {}, "2026-03-01 09:30:00"],
 ])("%s is read", async (_, cell, options, value) => {
   const p = await withWorkbook(column(cell, options));
@@ -95,11 +101,31 @@ test("cells that are left out, in error or only styled are empty, and such a she
   const [styled, failed] = ['<c r="XFD9" s="1"/>', number("#N/A", 't="e"')];
   const data = row(text("a"), text("b"), text("c"), styled) + row(number(1, 'r="C2"')) + row(failed, number(2));
   const p = await withWorkbook(workbook({ blank: row(shared(0), styled), data }, { strings: "<si><t/></si>" }));
-  await p.sync();
+  expect((await p.sync()).notices).toEqual([expect.stringMatching(/line 3: #N\/A in column "a" is read as NULL/)]);
   expect(await p.stored("t")).toEqual([
     [null, "2", null],
     [null, null, "1"],
   ]);
+});
+
+test.each([
+  [number("#DIV/0!", 't="e"'), /line 2: column "b" has the error #DIV\/0!.*`nulls/, { nulls: ["#DIV/0!"] }],
+  ["<c><f>A2*2</f><v/></c>", /line 2: column "b" has a formula with no saved value/, { exclude_columns: ["b"] }],
+])("a formula with no result is refused until an option settles it: %s", async (cell, message, options) => {
+  const p = await withWorkbook(workbook({ one: row(text("a"), text("b")) + row(number(1), cell) }));
+  expect((await p.run()).error).toMatch(message);
+  Object.assign(p.tables.t, options);
+  await p.sync();
+  expect(await p.stored("t", "a")).toEqual([["1"]]);
+});
+
+test("a hidden sheet is passed over, a total is named, and `decimal_mark` leaves a sheet's own numbers alone", async () => {
+  const data = row(text("a"), text("n")) + row(text("x"), number(1.234)) + row(text("Total"), number(1.234));
+  const p = await withWorkbook(workbook({ lists: row(text("b")), data }, { hidden: "lists" }), { decimal_mark: "," });
+  expect((await p.run()).error).toMatch(/line 3: .*total/);
+  p.tables.t.footer = 1;
+  await p.sync();
+  expect(await p.stored("t")).toEqual([["x", "1.234000000"]]);
 });
 
 test("`sheet` picks one of several", async () => {

@@ -1,63 +1,59 @@
 import picomatch from "picomatch";
-import type { SourceEntry, SourceFile } from "../source.ts";
+import { KakehiError } from "../../errors.ts";
+import { extensionOf, inNameOrder, withoutExtension } from "../../model/file-names.ts";
+import type { SourceFile } from "../source.ts";
 import type { FileStore } from "./store.ts";
 
-const EXTENSION = /\.(csv|tsv|tab|txt|jsonl|ndjson|json|parquet|xlsx)(\.gz)?$/i;
-
 /** Excel's lock files, unfinished transfers, and a warehouse, which must never be opened as a plain file. */
-const NEVER = /(^|\/)~\$|\.(duckdb|wal|part|partial|filepart|crdownload|tmp)$|\.duckdb\.parts\//i;
+const NEVER =
+  /(^|\/)~\$|\.(duckdb|wal|part|partial|filepart|crdownload|tmp)$|\.duckdb\.parts\/|(^|\/)(Thumbs\.db|desktop\.ini)$/i;
 
-const DATE = /\d{4}-?\d\d(?:-?\d\d)?/;
-const DATE_MARK = "{date}";
+/** What Spark, Hadoop and Redshift's UNLOAD write beside the data. */
+const WRITERS_OWN =
+  /(^|\/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|([^/]*_)?manifest|[^/]*_\$folder\$)$|(^|\/)(_temporary|_spark_metadata|_delta_log|__MACOSX)\//;
 
-export function formatOf(path: string): string {
-  return EXTENSION.exec(path)?.[1]?.toLowerCase() ?? "csv";
+/** How deep `**` and a folder's name reach. */
+export const MOST_DEPTH = 20;
+
+const PLACEHOLDERS = { date: /\d{4}-?\d\d(?:-?\d\d)?/, number: /\d+/ };
+
+export const isData = ({ path }: SourceFile): boolean => !NEVER.test(path) && !WRITERS_OWN.test(path);
+
+/** The files of a Delta Lake table include those of its earlier versions. */
+function refuseDeltaTables(listed: readonly SourceFile[], matched: readonly SourceFile[]): void {
+  const roots = new Set(listed.flatMap(({ path }) => /^(.*\/|)_delta_log\//.exec(path)?.[1] ?? []));
+  for (const root of roots) {
+    if (!matched.some(({ path }) => path.startsWith(root))) continue;
+    const problem = `${root || "the source"} is a Delta Lake table, whose files also hold rows that were deleted or changed.`;
+    throw new KakehiError("data", `${problem} Have it exported as plain Parquet.`);
+  }
 }
 
-const withoutExtension = (path: string): string => path.replace(EXTENSION, "");
-
-/** The files that `from` names, in the order of their names. With no extension, any known one will do. */
+/**
+ * The files that `from` names, in the order of their names. With no extension, any known one will do. Failing that, the
+ * name of a folder stands for all that is in it.
+ */
 export async function matchFiles(store: FileStore, from: string): Promise<SourceFile[]> {
-  const pattern = from.replace(/^\.\//, "");
+  const pattern = from.replace(/^\.\//, "").replace(/\/$/, "/**");
   const steps = pattern.split("/");
   const fixed = steps.slice(0, -1).findIndex((step) => /[*?{[]/.test(step));
   const base = steps.slice(0, fixed < 0 ? -1 : fixed);
-  const listed = await store.list(base.join("/"), pattern.includes("**") ? 20 : steps.length - base.length - 1);
-  // Parentheses in a file's name are text. The mark is kept out of the glob's way by a text that no name has.
-  const glob = pattern.replaceAll(DATE_MARK, "DATE0MARK0").replace(/[()+@!|]/g, "\\$&");
+  const listed = await store.list(base.join("/"), pattern.includes("**") ? MOST_DEPTH : steps.length - base.length - 1);
+  // Parentheses in a file's name are text. A placeholder is kept out of the glob's way by a text that no name has.
+  const glob = pattern.replace(/\{(date|number)\}/g, (_, name) => `MARK0${name}0MARK`).replace(/[()+@!|]/g, "\\$&");
   const source = picomatch
     .makeRe(glob, { nonegate: true })
-    .source.replace("DATE0MARK0", `(?<date>${DATE.source})`)
-    .replaceAll("DATE0MARK0", DATE.source);
+    .source.replace("MARK0date0MARK", "(?<date>$&)")
+    .replace(/MARK0(date|number)0MARK/g, (_, name: keyof typeof PLACEHOLDERS) => PLACEHOLDERS[name].source);
   const matcher = new RegExp(source, "i");
-  return listed
-    .filter(({ path }) => !NEVER.test(path))
-    .flatMap((file) => {
-      const match =
-        matcher.exec(file.path) ?? (EXTENSION.test(file.path) ? matcher.exec(withoutExtension(file.path)) : null);
-      return match || file.path === pattern ? [{ ...file, date: match?.groups?.date }] : [];
-    })
-    .sort((a, b) => (a.path < b.path ? -1 : 1));
-}
-
-/** The tables that a source's files suggest: those whose names differ only in a date or a number make one. */
-export async function listTables(store: FileStore): Promise<SourceEntry[]> {
-  const files = (await store.list("", 3)).filter(
-    ({ path }) => EXTENSION.test(path) && !NEVER.test(path) && !/\.(txt|json)$|(^|\/)node_modules\//i.test(path),
-  );
-  const groups = new Map<string, string[]>();
-  for (const { path } of files.sort((a, b) => (a.path < b.path ? -1 : 1))) {
-    const pattern = path
-      .replace(/[*?[\]{}]/g, "?")
-      .replace(/\d[\d_-]{4,}\d|(?<=[_ -])\d+(?=\.)/g, (digits) => digits.replace(/\d/g, "\0"))
-      .replaceAll("\0", "[0-9]");
-    groups.set(pattern, [...(groups.get(pattern) ?? []), path]);
-  }
-  return [...groups].map(([pattern, [first = "", second]]) => {
-    const series = second !== undefined || /(\[0-9\].?){6}/.test(pattern);
-    const name = withoutExtension(series ? pattern.replaceAll("[0-9]", "") : first)
-      .replace(/[\s/_.?-]+/g, "_")
-      .replace(/^_|_$/g, "");
-    return { name: name || "files", path: series ? pattern : first, visible: true, view: false, series };
+  const matched = listed.flatMap((file) => {
+    const { path } = file;
+    if (path === pattern && !NEVER.test(path)) return [file];
+    const match = isData(file) && (matcher.exec(path) ?? (extensionOf(path) && matcher.exec(withoutExtension(path))));
+    return match ? [{ ...file, date: match.groups?.date }] : [];
   });
+  if (matched.length === 0 && !/[*?]/.test(pattern) && !extensionOf(pattern) && !store.root.isFile)
+    return matchFiles(store, `${pattern}/**`);
+  refuseDeltaTables(listed, matched);
+  return inNameOrder(matched);
 }

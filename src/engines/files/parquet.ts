@@ -2,10 +2,11 @@ import { createReadStream } from "node:fs";
 import { rm } from "node:fs/promises";
 import { type DuckDBConnection, DuckDBInstance } from "@duckdb/node-api";
 import { messageOf } from "../../errors.ts";
+import { durationsIn } from "../../formats/arrow-schema.ts";
 import { PART_BYTES } from "../../formats/part.ts";
 import { FileProblem } from "../../formats/tabular/cells.ts";
 import { type Column, type ColumnType, holderOf } from "../../model/types.ts";
-import { quoteText } from "../dialect.ts";
+import { quoteName, quoteText } from "../dialect.ts";
 import { hashing, pathSql, readParquetSql, SESSION_SQL, typeName } from "../duckdb/dialect.ts";
 import type { Scratch } from "./store.ts";
 
@@ -58,17 +59,62 @@ function batchEnds(groups: readonly [rows: number, bytes: number][]): number[] {
   return ends;
 }
 
+/** JSON has no NaN or infinity, so they become strings, as they do in PostgreSQL's. */
+function jsonSql(value: string, declared: string): string {
+  if (!/FLOAT|DOUBLE/.test(declared)) return `to_json(${value})`;
+  // Each string and each such number is followed by two marks, and only a number stands between them.
+  const marked = String.raw`regexp_replace(to_json(${value}), '("(?:[^"\\]|\\.)*")|(-?Infinity|NaN)', '\1' || chr(1) || '\2' || chr(1), 'g')`;
+  return `replace(replace(${marked}, chr(1) || chr(1), ''), chr(1), '"')`;
+}
+
+/** A duration that is no whole number of microseconds stays as it is, and so is refused unless its column is text. */
+function intervalSql(value: string, unitNanos: number): string {
+  const nanos = `(CAST(${value} AS HUGEINT) * ${unitNanos})`;
+  return `CASE WHEN ${nanos} % 1000 = 0 THEN '0 months 0 days ' || (${nanos} // 1000) || ' microseconds' ELSE ${nanos} || ' nanoseconds' END`;
+}
+
+/** An INT96 timestamp with all its digits. TIMESTAMP_NS would not reach the year 9999. */
+const WHOLE_INT96 = 'STRUCT(date DATE, "time" TIME_NS)';
+
+type Query = (sql: string) => Promise<unknown[][]>;
+
+/** How to read a file. DuckDB cuts INT96 timestamps to microseconds, so it may only where none has more digits. */
+async function readerFor(path: string, rows: Query): Promise<string> {
+  const usual = readParquetSql(path);
+  if ((await rows(`FROM parquet_schema(${pathSql(path)}) WHERE type = 'INT96'`)).length === 0) return usual;
+  const whole = `${usual.slice(0, -1)}, int96_as = 'struct')`;
+  const finer = ((await rows(`DESCRIBE FROM ${whole}`)) as [string, string][])
+    .filter(([, declared]) => declared.includes(WHOLE_INT96))
+    .map(([name, declared]) =>
+      declared === WHOLE_INT96
+        ? `nanosecond(${quoteName(name)}."time") % 1000 <> 0`
+        : String.raw`regexp_matches(to_json(${quoteName(name)}), '"time":"[\d:]+\.\d{7}')`,
+    );
+  return (await rows(`SELECT 1 FROM ${whole} WHERE ${finer.join(" OR ")} LIMIT 1`)).length > 0 ? whole : usual;
+}
+
+/** A column's type, and the SQL that gives its values as the text of that type. */
+function readingOf(declared: string, value: string, unitNanos: number | undefined): [ColumnType, string] {
+  if (declared === WHOLE_INT96) return [{ kind: "timestamp" }, `${value}.date || ' ' || ${value}."time"`];
+  if (NESTED.test(declared)) return [{ kind: "json" }, jsonSql(value, declared)];
+  if (unitNanos && declared === "BIGINT") return [{ kind: "interval" }, intervalSql(value, unitNanos)];
+  const type = holderOf(declared);
+  return [type, /^(BLOB|INTERVAL|TIMESTAMP WITH TIME ZONE)$/.test(declared) ? hashing.text(value, type) : value];
+}
+
 /** A Parquet file's columns, and its rows by way of CSV: DuckDB knows every encoding and codec that such files use. */
 export async function openParquet(path: string, scratch: Scratch): Promise<ParquetFile> {
-  const from = readParquetSql(path);
-  const [described, groups, [tooWide]] = await withDuckDb(async (connection) => {
-    const rows = async (sql: string) => (await connection.runAndReadAll(sql)).getRows();
+  const [from, described, groups, [tooWide], [arrow]] = await withDuckDb(async (connection) => {
+    const rows: Query = async (sql) => (await connection.runAndReadAll(sql)).getRows();
     const sizes = `SELECT any_value(row_group_num_rows)::DOUBLE, sum(total_uncompressed_size)::DOUBLE
       FROM parquet_metadata(${pathSql(path)}) GROUP BY row_group_id ORDER BY row_group_id`;
+    const reader = await readerFor(path, rows);
     return [
-      (await rows(`DESCRIBE FROM ${from}`)) as [string, string][],
+      reader,
+      (await rows(`DESCRIBE FROM ${reader}`)) as [string, string][],
       (await rows(sizes)) as [number, number][],
       await rows(`SELECT name FROM parquet_schema(${pathSql(path)}) WHERE precision > 38`),
+      await rows(`SELECT decode(value) FROM parquet_kv_metadata(${pathSql(path)}) WHERE key = 'ARROW:schema'`),
     ] as const;
   });
   // DuckDB would round it to a double.
@@ -79,12 +125,9 @@ export async function openParquet(path: string, scratch: Scratch): Promise<Parqu
       `column "${tooWide[0]}" is a decimal of more digits than can be read exactly. ${fix}`,
     );
   }
-  const typeOf = (declared: string): ColumnType => (NESTED.test(declared) ? { kind: "json" } : holderOf(declared));
-  const values = described.map(([, declared], index) => {
-    const [type, value] = [typeOf(declared), `c${index}`];
-    if (NESTED.test(declared)) return `to_json(${value})`;
-    return /^(BLOB|INTERVAL|TIMESTAMP WITH TIME ZONE)$/.test(declared) ? hashing.text(value, type) : value;
-  });
+  const durations = arrow && durationsIn(String(arrow[0]));
+  const readings = described.map(([name, declared], index) => readingOf(declared, `c${index}`, durations?.get(name)));
+  const values = readings.map(([, sql]) => sql);
   const ends = batchEnds(groups);
   // The file's own column of that name would hide DuckDB's numbers for its rows.
   if (described.some(([name]) => name.toLowerCase() === "file_row_number")) ends.splice(0, ends.length - 1);
@@ -113,8 +156,8 @@ export async function openParquet(path: string, scratch: Scratch): Promise<Parqu
       await next?.catch(() => {});
     }
   }
-  const columns = described.map(([name, declared]) => {
-    const type = typeOf(declared);
+  const columns = described.map(([name, declared], index) => {
+    const [type] = readings[index] as [ColumnType, string];
     return {
       name,
       type,

@@ -6,32 +6,24 @@ import { notInEncoding } from "../../formats/tabular/text.ts";
 import { looseName } from "../../model/names.ts";
 import { sameType } from "../../model/types.ts";
 import { FILE_COLUMN, type MappedColumn } from "../source.ts";
-import { type Inspected, inFile } from "./inspect.ts";
-import { RowWriter } from "./rows.ts";
+import { inFile } from "./content.ts";
+import type { FileTable } from "./describe.ts";
+import type { Inspected } from "./inspect.ts";
+import { type RowPlan, RowWriter } from "./rows.ts";
 import { withHelp } from "./threads.ts";
+import type { Notify } from "./values.ts";
 
 /** Where chunks keep ending inside a quoted value, the other threads' work is wasted. */
 const MOST_MISSES = 8;
 
 /** As a `Records`, with the parts that other threads have made of whole chunks in between. */
-async function* csvParts(
-  { csv, parquet, file, fields, headerLine, rectangular, emptyTexts }: Inspected,
-  columns: readonly MappedColumn[],
-  rows: RowWriter,
-): Parts {
-  const { delimiter, open } = csv as NonNullable<Inspected["csv"]>;
-  const stream = new CsvStream(delimiter, rows.take);
-  const layout = {
-    file,
-    fields: fields.map((field) => field && { ...field, spelling: {} }),
-    headerLine,
-    rectangular,
-    emptyTexts,
-  };
+async function* csvParts({ csv, parquet, headerLine }: Inspected, plan: RowPlan, rows: RowWriter): Parts {
+  const { dialect, open } = csv as NonNullable<Inspected["csv"]>;
+  const stream = new CsvStream(dialect, rows.take);
   let misses = 0;
-  const wanted = (): boolean => rows.isPlain && misses < MOST_MISSES && stream.line > headerLine;
+  const wanted = (): boolean => !rows.isOrdered && misses < MOST_MISSES && stream.line > headerLine;
   for await (const [chunk, helped] of withHelp(
-    { layout, columns, delimiter },
+    { ...plan, dialect },
     wholeLines(open()),
     // One keeps up with the one thread that unpacks a Parquet file.
     { wanted, most: parquet && 1 },
@@ -42,8 +34,10 @@ async function* csvParts(
     misses = stream.isBetweenRecords ? Math.max(misses - 0.25, 0) : misses + 1;
     const own = (usable || rows.writer.full) && rows.writer.take();
     if (own) yield own;
-    if (usable) release(chunk);
-    if (usable) yield { rows: helped.rows, data: helped.data };
+    if (!usable) continue;
+    rows.screen?.passOn();
+    release(chunk);
+    yield { rows: helped.rows, data: helped.data };
   }
   stream.end();
 }
@@ -55,41 +49,63 @@ async function* recordParts({ records }: Inspected, { writer, take }: RowWriter)
   }
 }
 
+async function* fileParts(inspected: Inspected, rest: Omit<RowPlan, "layout">, notify: Notify): Parts {
+  const { records: _, csv, parquet: __, ...layout } = inspected;
+  const { file } = layout;
+  const plan = { ...rest, layout };
+  const rows = new RowWriter(plan, notify);
+  try {
+    yield* csv ? csvParts(inspected, plan, rows) : recordParts(inspected, rows);
+    rows.screen?.end();
+  } catch (error) {
+    if (!(error instanceof Misfit)) throw inFile(file, error);
+    throw error.garbled
+      ? inFile(file, notInEncoding(rows.line, "utf-8"))
+      : error.locate(`${file.path}, line ${rows.line}`);
+  }
+  const last = rows.writer.take();
+  if (last) yield last;
+}
+
 /** The rows of files, one file after another, in the types of `columns`. */
-export async function* readRows(
-  files: readonly Inspected[],
-  columns: readonly MappedColumn[],
-  signal: AbortSignal,
-): Parts {
-  for (const inspected of files) {
-    const { file } = inspected;
-    const rows = new RowWriter(inspected, columns);
+export async function* readRows(table: FileTable, columns: readonly MappedColumn[], signal: AbortSignal): Parts {
+  const { inspected, options, traits, notices } = table;
+  const nulls = { stated: options.nulls, proved: traits?.nullWords ?? [] };
+  const said = new Map<string, string>();
+  let failure: unknown;
+  for (const each of inspected) {
+    const notify: Notify = (subject, line, message) => {
+      if (!said.has(subject)) said.set(subject, `${each.file.path}, line ${line}: ${message}`);
+    };
     try {
-      for await (const part of inspected.csv ? csvParts(inspected, columns, rows) : recordParts(inspected, rows)) {
+      for await (const part of fileParts(each, { columns, nulls }, notify)) {
         signal.throwIfAborted();
-        yield part;
+        if (!failure) yield part;
       }
     } catch (error) {
-      if (!(error instanceof Misfit)) throw inFile(file, error);
-      throw error.garbled
-        ? inFile(file, notInEncoding(rows.line, "utf-8"))
-        : error.locate(`${file.path}, line ${rows.line}`);
+      if (!options.onBadFile?.(each.file, error) && !failure) throw error;
+      failure ??= error;
     }
     signal.throwIfAborted();
-    const last = rows.writer.take();
-    if (last) yield last;
   }
+  if (failure) throw failure;
+  notices.push(...said.values());
 }
 
 /** Undefined unless every file is Parquet, and has each of the columns that it has in just the type that is wanted. */
 export function asParquet(files: readonly Inspected[], columns: readonly MappedColumn[]): ParquetRows[] | undefined {
-  const all = files.map(({ file, parquet }) => {
+  const all = files.map(({ file, parquet, partitions }) => {
+    if (!parquet) return undefined;
     const values = columns.map(({ from, type }): ParquetRows["values"][number] | undefined => {
-      const own = parquet?.columns.find(({ name }) => looseName(name) === looseName(from.name));
-      if (!own) return { constant: from === FILE_COLUMN ? file.path : null };
-      return own.exact && sameType(own.type, type) ? { column: own.name } : undefined;
+      const isNamed = ({ name }: { name: string }): boolean => looseName(name) === looseName(from.name);
+      const [own, folder] = [parquet.columns.find(isNamed), partitions?.find(isNamed)];
+      if (own) return own.exact && sameType(own.type, type) ? { column: own.name } : undefined;
+      if (!folder?.constant) return { constant: from === FILE_COLUMN ? file.path : null };
+      // DuckDB's own cast is exact for these.
+      const exact = type.kind === "text" || (folder.type?.kind === type.kind && /^(int64|date)$/.test(type.kind));
+      return exact ? { constant: folder.constant } : undefined;
     });
-    return parquet && values.every((value) => value !== undefined)
+    return values.every((value) => value !== undefined)
       ? { path: parquet.path, rows: parquet.rows, values }
       : undefined;
   });

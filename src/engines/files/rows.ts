@@ -1,34 +1,13 @@
 import { reading } from "../../formats/bytes.ts";
 import type { Part } from "../../formats/part.ts";
-import { PartWriter, UNUSUAL } from "../../formats/part-writer.ts";
-import { ABSENT, BARE, type Cells, FileProblem, QUOTED, STRING } from "../../formats/tabular/cells.ts";
-import { CsvStream } from "../../formats/tabular/csv.ts";
-import { GUARDS, type Guard } from "../../formats/tabular/inference.ts";
-import { spellingFor } from "../../formats/tabular/spelling.ts";
+import { IS_NULL, PartWriter, UNUSUAL } from "../../formats/part-writer.ts";
+import { BARE, Cells, FileProblem, QUOTED } from "../../formats/tabular/cells.ts";
+import { type CsvDialect, CsvStream } from "../../formats/tabular/csv.ts";
+import { Screen } from "../../formats/tabular/screen.ts";
 import { looseName } from "../../model/names.ts";
 import { FILE_COLUMN, type MappedColumn } from "../source.ts";
 import type { Layout } from "./inspect.ts";
-
-/** How one file fills one column. */
-interface Filler {
-  /** -1 where the file lacks the column. */
-  field: number;
-  constant: Buffer | undefined;
-  /** Blanks around the value are part of it, and it may be empty. */
-  verbatim: boolean;
-  guard: Guard | undefined;
-  plain: ((text: string) => string) | undefined;
-  doubt: string | undefined;
-}
-
-function fillerFor({ file, fields }: Layout, { from, type, inferred }: MappedColumn): Filler {
-  const field = fields.findIndex((each) => each && looseName(each.name) === looseName(from.name));
-  const { spelling = {}, declared = false } = fields[field] ?? {};
-  const { plain, doubt } = spellingFor(spelling, type);
-  const constant = from.name === FILE_COLUMN.name && from.sql === FILE_COLUMN.sql ? Buffer.from(file.path) : undefined;
-  const guard = inferred && !declared ? GUARDS[type.kind] : undefined;
-  return { field, constant, verbatim: type.kind === "text" || type.kind === "bytes", guard, plain, doubt };
-}
+import { type Notify, type Nulls, ValueWriter } from "./values.ts";
 
 function isBlank({ data, starts, ends, count }: Cells, from = 0): boolean {
   for (let field = from; field < count; field++) {
@@ -38,18 +17,21 @@ function isBlank({ data, starts, ends, count }: Cells, from = 0): boolean {
   return true;
 }
 
+function ragged({ line, count }: Cells, needed: number, headerLine: number): FileProblem {
+  let fix = "Put quotes around a value that holds the separator or a line break.";
+  if (count < needed) fix += " If the file ends in lines that are no data, set `footer` to their number.";
+  if (line <= headerLine + 3)
+    fix += ` If line ${Math.max(headerLine, 1)} is not the header, set \`skip\` or \`header\`.`;
+  return new FileProblem(line, `it has ${count} fields, and the header has ${needed}. ${fix}`);
+}
+
 /** Makes sure that no value of a record goes unread. */
-function checkerFor({ fields, rectangular, headerLine }: Layout): (cells: Cells) => void {
+function checkerFor({ fields, rectangular, lines, headerLine }: Layout): (cells: Cells) => void {
   const needed = fields.findLastIndex(Boolean) + 1;
   const unnamed = [...fields.keys()].filter((field) => !fields[field] && field < needed);
   return (cells) => {
-    const stray = cells.count > needed && headerLine > 0 && !isBlank(cells, needed);
-    if (rectangular && (stray || cells.count < needed)) {
-      throw new FileProblem(
-        cells.line,
-        `it has ${cells.count} fields, and the header has ${needed}. Put quotes around a value that holds the separator or a line break.`,
-      );
-    }
+    const stray = cells.count > needed && lines && !isBlank(cells, needed);
+    if (rectangular && (stray || cells.count < needed)) throw ragged(cells, needed, headerLine);
     for (const field of stray ? Array(cells.count).keys() : unnamed) {
       if (!fields[field] && cells.text(field).trim())
         throw new FileProblem(cells.line, `field ${field + 1} has a value, and the header gives it no name. Name it.`);
@@ -57,63 +39,77 @@ function checkerFor({ fields, rectangular, headerLine }: Layout): (cells: Cells)
   };
 }
 
-/** A value that is no text: without the blanks around it, and in its plain spelling. */
-function writeTyped(writer: PartWriter, { guard, plain, doubt }: Filler, cells: Cells, field: number): void {
-  let { data } = cells;
-  let start = cells.starts[field] as number;
-  let end = cells.ends[field] as number;
-  while (start < end && (data[start] as number) <= 0x20) start++;
-  while (start < end && (data[end - 1] as number) <= 0x20) end--;
-  if (plain && !doubt && start < end) {
-    data = Buffer.from(plain(data.toString("utf8", start, end)));
-    start = 0;
-    end = data.length;
-  }
-  if (start === end) writer.null();
-  else if (doubt || (guard && !guard(data, start, end, cells.marks[field] as number)))
-    writer.refuse(data, start, end, doubt);
-  else writer.text(data, start, end);
+/** All that it takes to turn a file's records into rows. It is plain data, so that other threads can have it. */
+export interface RowPlan {
+  layout: Layout;
+  columns: readonly MappedColumn[];
+  nulls: Nulls;
 }
 
-function writeValue(writer: PartWriter, filler: Filler, cells: Cells, emptyTexts: boolean): void {
-  const { field, constant } = filler;
-  const mark = field >= 0 && field < cells.count ? (cells.marks[field] as number) : ABSENT;
-  if (constant) writer.text(constant, 0, constant.length);
-  else if (mark === ABSENT) writer.null();
-  else if (!filler.verbatim) writeTyped(writer, filler, cells, field);
-  else if (cells.starts[field] === cells.ends[field] && (mark === BARE || (mark !== STRING && !emptyTexts)))
-    writer.null();
-  else writer.text(cells.data, cells.starts[field] as number, cells.ends[field] as number);
+/** How one file fills one column. */
+interface Filler {
+  /** The field whose values can be taken as they lie, where they are in their usual spelling. Else -1. */
+  direct: number;
+  values?: ValueWriter;
+  write(cells: Cells): void;
 }
 
-/** Writes one file's records as rows of `columns`. */
+function fillersFor({ layout, columns, nulls }: RowPlan, writer: PartWriter, notify: Notify): Filler[] {
+  const { file, fields, partitions = [] } = layout;
+  const all = [...fields, ...partitions];
+  const places = new Map(all.map((field, place) => [field && looseName(field.name), place]));
+  return columns.map((column): Filler => {
+    if (column.from.name === FILE_COLUMN.name && column.from.sql === FILE_COLUMN.sql) {
+      const path = Buffer.from(file.path);
+      return { direct: -1, write: () => writer.text(path, 0, path.length) };
+    }
+    const place = places.get(looseName(column.from.name)) ?? -1;
+    const field = all[place];
+    if (!field) return { direct: -1, write: () => writer.null() };
+    const values = new ValueWriter(column, field, layout, nulls, notify);
+    if (field.constant === undefined)
+      return { direct: values.isDirect ? place : -1, values, write: (cells) => values.write(writer, cells, place) };
+    const constant = new Cells().fill([{ text: field.constant, mark: BARE }], 0);
+    return { direct: -1, write: () => values.write(writer, constant, 0) };
+  });
+}
+
+/** Writes one file's records as rows. */
 export class RowWriter {
   readonly writer: PartWriter;
-  /** No value has to be respelled. */
-  readonly isPlain: boolean;
+  /** The records must be read in their order, by one thread. */
+  readonly isOrdered: boolean;
+  readonly screen: Screen | undefined;
   readonly take: (cells: Cells) => void;
   /** Of the last record. */
   line = 0;
 
-  constructor(layout: Layout, columns: readonly MappedColumn[]) {
-    const { headerLine, emptyTexts } = layout;
+  constructor(plan: RowPlan, notify: Notify = () => {}) {
+    const { layout, columns, nulls } = plan;
+    const { headerLine, lines } = layout;
     const writer = new PartWriter(
       columns,
       layout.fields.every((field) => field?.declared),
     );
-    const fillers = columns.map((column) => fillerFor(layout, column));
+    const fillers = fillersFor(plan, writer, notify);
     const check = checkerFor(layout);
-    this.writer = writer;
-    this.isPlain = fillers.every(({ plain, doubt }) => !plain && !doubt);
-    const direct = Int32Array.from(fillers, ({ field, constant, plain, doubt }) =>
-      constant || plain || doubt ? -1 : field,
-    );
+    const screen = layout.screen && new Screen(layout.screen);
+    [this.writer, this.screen] = [writer, screen];
+    this.isOrdered = fillers.some(({ values }) => values?.isOrdered);
+    const direct = Int32Array.from(fillers, (filler) => filler.direct);
+    // A word for NULL can be a usual text or number, so values that start like one get a closer look.
+    const words = (nulls.stated ?? ["\\N", ...nulls.proved]).map((word) => Buffer.from(word));
+    const nullLengths = new Int32Array(256);
+    for (const word of words) nullLengths[word[0] ?? 0] = Math.max(nullLengths[word[0] ?? 0] as number, word.length);
+    const longestNull = Math.max(...nullLengths);
     const [starts, ends] = [new Int32Array(direct.length), new Int32Array(direct.length)];
     let record: Cells;
-    const other = (column: number): void => writeValue(writer, fillers[column] as Filler, record, emptyTexts);
+    const other = (column: number): void => (fillers[column] as Filler).write(record);
     this.take = (cells) => {
       this.line = cells.line;
-      if (headerLine > 0 && (cells.line <= headerLine || isBlank(cells))) return;
+      if (lines && (cells.line <= headerLine || isBlank(cells))) return;
+      if (screen?.isRepeat(cells))
+        return notify("\0header", cells.line, "the header stands here again, and is left out.");
       check(cells);
       record = cells;
       let bytes = 0;
@@ -126,6 +122,9 @@ export class RowWriter {
           starts[column] = start;
           ends[column] = end;
           bytes += end - start;
+          if (end - start > longestNull) continue;
+          if (start === end && cells.marks[field] === BARE) starts[column] = IS_NULL;
+          else if (end - start <= (nullLengths[cells.data[start] as number] as number)) starts[column] = UNUSUAL;
         }
       }
       writer.row(reading.of(cells.data), starts, ends, bytes, other);
@@ -133,10 +132,8 @@ export class RowWriter {
   }
 }
 
-export interface CsvPlan {
-  layout: Layout;
-  columns: readonly MappedColumn[];
-  delimiter: string;
+export interface CsvPlan extends RowPlan {
+  dialect: CsvDialect;
 }
 
 export interface Converted extends Part {
@@ -144,14 +141,16 @@ export interface Converted extends Part {
   lines: number;
 }
 
-/** For chunks of whole records from below the header. It throws on any other. */
-export function csvConverter({ layout, columns, delimiter }: CsvPlan): (chunk: Buffer) => Converted | undefined {
-  const { writer, take } = new RowWriter(layout, columns);
-  const stream = new CsvStream(delimiter, take);
+/** For chunks of whole records from below the header. It throws on any other, and on one that may end in a footer. */
+export function csvConverter(plan: CsvPlan): (chunk: Buffer) => Converted | undefined {
+  const { writer, take, screen } = new RowWriter(plan);
+  const stream = new CsvStream(plan.dialect, take);
+  const { headerLine } = plan.layout;
   return (chunk) => {
-    stream.line = layout.headerLine + 1;
+    stream.line = headerLine + 1;
     if (stream.scan(chunk, false, take).length > 0) throw new FileProblem(undefined, "the chunk ends within a record.");
+    screen?.end();
     const part = writer.take();
-    return part && { ...part, lines: stream.line - layout.headerLine - 1 };
+    return part && { ...part, lines: stream.line - headerLine - 1 };
   };
 }

@@ -1,49 +1,25 @@
-import { createHash } from "node:crypto";
-import type { FileOptions } from "../../config/schema.ts";
 import { KakehiError } from "../../errors.ts";
-import { looseName, suggest } from "../../model/names.ts";
-import { commonType, TEXT } from "../../model/types.ts";
+import { suggest } from "../../model/names.ts";
 import {
-  FILE_COLUMN,
   type FileAccess,
   type Fingerprint,
   NO_SQL,
   type Reader,
+  type ReadOptions,
   requireColumns,
   type Source,
-  type SourceColumn,
   type SourceEntry,
   type SourceFile,
   type SourceOptions,
   type SourceRequest,
   type SourceTable,
 } from "../source.ts";
-import { type Field, type Inspected, inFile, inspect, type Shelf } from "./inspect.ts";
-import { listTables, matchFiles } from "./names.ts";
+import { fingerprintOf, inFile, type Shelf } from "./content.ts";
+import { contentFingerprint, describeFiles, type FileTable } from "./describe.ts";
+import { listTables } from "./listing.ts";
+import { matchFiles } from "./names.ts";
 import { asParquet, readRows } from "./read.ts";
 import { openStore, Scratch } from "./store.ts";
-
-interface FileTable extends SourceTable {
-  inspected: Inspected[];
-}
-
-/** The columns of several files together. A column keeps the name that the first file to have it gives it. */
-function mergeFields(inspected: readonly Inspected[]): SourceColumn[] {
-  const merged = new Map<string, Field>();
-  for (const field of inspected.flatMap(({ fields }) => fields.filter((each) => each !== undefined))) {
-    const known = merged.get(looseName(field.name)) ?? field;
-    const type = known.type && field.type ? (commonType(known.type, field.type) ?? TEXT) : (known.type ?? field.type);
-    merged.set(looseName(field.name), { ...known, type, declared: known.declared && field.declared });
-  }
-  return [...merged.values()].map(({ name, type = TEXT, declared }) => ({
-    name,
-    type,
-    sql: name,
-    nullable: true,
-    indexed: false,
-    inferred: !declared,
-  }));
-}
 
 /** The files in a folder, or under a prefix on S3. */
 export class FileSource implements Source, FileAccess {
@@ -57,48 +33,27 @@ export class FileSource implements Source, FileAccess {
     this.signal = options.signal;
   }
 
-  list(): Promise<SourceEntry[]> {
-    return listTables(this.shelf.store);
+  list(_pattern?: string, options: ReadOptions = {}): Promise<SourceEntry[]> {
+    return listTables(this.shelf, options);
   }
 
   match(from: string): Promise<SourceFile[]> {
     return matchFiles(this.shelf.store, from);
   }
 
-  async fingerprint(file: SourceFile, limit = Infinity): Promise<Fingerprint> {
-    const hash = createHash("sha256");
-    let bytes = 0;
-    try {
-      for await (const chunk of this.shelf.store.read(file)) {
-        const piece = chunk.subarray(0, Math.min(limit - bytes, chunk.length));
-        hash.update(piece);
-        bytes += piece.length;
-        if (bytes === limit) break;
-      }
-    } catch (error) {
-      throw inFile(file, error);
-    }
-    return { sha256: hash.digest("hex"), bytes };
+  fingerprint(file: SourceFile, limit?: number): Promise<Fingerprint> {
+    return contentFingerprint(this.shelf, file, limit);
   }
 
-  async describeFiles(files: readonly SourceFile[], options: FileOptions, withPath: boolean): Promise<FileTable> {
-    const inspected: Inspected[] = [];
-    for (const file of files) {
-      this.signal.throwIfAborted();
-      inspected.push(await inspect(this.shelf, file, options).catch((error) => Promise.reject(inFile(file, error))));
-    }
-    const columns = mergeFields(inspected);
-    const label = files.length === 1 ? (files[0]?.path as string) : `${files[0]?.path} to ${files.at(-1)?.path}`;
-    return {
-      label,
-      sql: "",
-      columns: withPath ? [...columns, FILE_COLUMN] : columns,
-      primaryKey: [],
-      uniqueKeys: [],
-      looseNames: true,
-      files,
-      inspected,
-    };
+  hashBytes(file: SourceFile): Promise<string> {
+    return fingerprintOf(this.shelf.store.read(file)).then(
+      ({ sha256 }) => sha256,
+      (error) => Promise.reject(inFile(file, error)),
+    );
+  }
+
+  describeFiles(files: readonly SourceFile[], options: ReadOptions, withPath: boolean): Promise<FileTable> {
+    return describeFiles(this.shelf, files, options, withPath, this.signal);
   }
 
   private async describeOne({ from, options = {} }: Extract<SourceRequest, { from: string }>): Promise<SourceTable> {
@@ -132,7 +87,7 @@ export class FileSource implements Source, FileAccess {
     return {
       now: new Date(),
       openTransactions: false,
-      read: ({ table, columns }) => readRows((table as FileTable).inspected, columns, this.signal),
+      read: ({ table, columns }) => readRows(table as FileTable, columns, this.signal),
       asParquet: ({ table, columns }) => asParquet((table as FileTable).inspected, columns),
       close: async () => {},
     };

@@ -14,10 +14,12 @@ import type { SourceFile, SourceOptions } from "../source.ts";
 
 /** Where a source's files lie. */
 export interface FileStore {
-  /** The files under `folder`, at most `depth` folders down, in any order. */
-  list(folder: string, depth: number): Promise<SourceFile[]>;
+  /** The files under `folder`, at most `depth` folders down, in any order. It need not look where `enters` is false. */
+  list(folder: string, depth: number, enters?: (folder: string) => boolean): Promise<SourceFile[]>;
   /** Fails if the file is no longer as it was listed, at the start or at the end. */
   read(file: SourceFile): AsyncIterable<Buffer>;
+  /** What the source is called, and whether it is one file and no folder. */
+  readonly root: { name: string; isFile: boolean };
   /** The file's own place on this machine, if it has one. */
   localPath?(file: SourceFile): string;
 }
@@ -28,45 +30,55 @@ const changed = ({ path }: SourceFile): KakehiError =>
   });
 
 class FolderFiles implements FileStore {
-  private readonly root: string;
+  readonly root: FileStore["root"];
+  private readonly folder: string;
   /** Where the URL names one file. */
   private readonly only: string | undefined;
 
   constructor(path: string) {
     const isFile = statSync(path, { throwIfNoEntry: false })?.isFile();
-    this.root = isFile ? dirname(path) : path;
+    this.root = { name: basename(path), isFile: isFile === true };
+    this.folder = isFile ? dirname(path) : path;
     this.only = isFile ? basename(path) : undefined;
   }
 
   private async entry(path: string): Promise<SourceFile | "folder" | undefined> {
-    const found = await stat(join(this.root, path)).catch((error) =>
-      codeOf(error) === "ENOENT" ? undefined : Promise.reject(error),
+    const found = await stat(join(this.folder, path)).catch((error) =>
+      /^ENO(ENT|TDIR)$/.test(codeOf(error)) ? undefined : Promise.reject(error),
     );
     if (found?.isDirectory()) return "folder";
     // A copy can keep the size and the time of the file that it replaces, but not the time of the change itself.
     return found?.isFile() ? { path, version: `${found.size} ${found.mtimeMs} ${found.ctimeMs}` } : undefined;
   }
 
-  async list(folder: string, depth: number): Promise<SourceFile[]> {
+  async list(folder: string, depth: number, enters?: (folder: string) => boolean): Promise<SourceFile[]> {
     if ((await this.entry("")) !== "folder")
-      throw unreachable(`there is no folder or file at ${this.root}`, "Check the path in the source's URL.", "source");
+      throw unreachable(
+        `there is no folder or file at ${this.folder}`,
+        "Check the path in the source's URL.",
+        "source",
+      );
     const names = this.only
       ? [this.only]
       : (await this.entry(folder)) === "folder"
-        ? await readdir(join(this.root, folder))
+        ? await readdir(join(this.folder, folder))
         : [];
     const found = names
       .filter((name) => name[0] !== ".")
       .map(async (name) => {
         const path = folder ? `${folder}/${name}` : name;
         const entry = await this.entry(path);
-        return entry === "folder" ? (depth > 0 ? this.list(path, depth - 1) : []) : (entry ?? []);
+        return entry === "folder"
+          ? depth > 0 && enters?.(path) !== false
+            ? this.list(path, depth - 1, enters)
+            : []
+          : (entry ?? []);
       });
     return (await Promise.all(found)).flat();
   }
 
   localPath({ path }: SourceFile): string {
-    return join(this.root, path);
+    return join(this.folder, path);
   }
 
   async *read(file: SourceFile): AsyncIterable<Buffer> {
@@ -74,15 +86,19 @@ class FolderFiles implements FileStore {
       if (((await this.entry(file.path)) as SourceFile | undefined)?.version !== file.version) throw changed(file);
     };
     await check();
-    yield* createReadStream(this.localPath(file), { highWaterMark: PART_BYTES });
+    // A part's worth of memory for each of many small files would cost more than reading them.
+    const highWaterMark = Math.min(Number.parseInt(file.version, 10) + 1, PART_BYTES);
+    yield* createReadStream(this.localPath(file), { highWaterMark });
     await check();
   }
 }
 
 class S3Files implements FileStore {
+  readonly root: FileStore["root"];
   private readonly bucket: Bucket;
 
   constructor(bucket: Bucket) {
+    this.root = { name: basename(bucket.url("")), isFile: false };
     this.bucket = bucket;
   }
 
@@ -112,6 +128,7 @@ const SCRATCH = "kakehi-files-";
 export class Scratch {
   private folder: Promise<string> | undefined;
   private made = 0;
+  private readonly saved = new Map<string, string>();
 
   /** It first removes those of processes that were killed. */
   private async create(): Promise<string> {
@@ -125,9 +142,11 @@ export class Scratch {
     return join(await this.folder, String(this.made++));
   }
 
-  async save(bytes: AsyncIterable<Buffer>): Promise<string> {
-    const path = await this.newPath();
-    await pipeline(bytes, createWriteStream(path));
+  /** A file with these bytes. They are fetched once for each `key`. */
+  async save(key: string, bytes: () => AsyncIterable<Buffer>): Promise<string> {
+    const path = this.saved.get(key) ?? (await this.newPath());
+    if (!this.saved.has(key)) await pipeline(bytes(), createWriteStream(path));
+    this.saved.set(key, path);
     return path;
   }
 

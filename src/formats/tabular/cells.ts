@@ -3,8 +3,11 @@ import { KakehiError } from "../../errors.ts";
 export const MAX_COLUMNS = 4096;
 export const MAX_RECORD_BYTES = 64 << 20;
 
-/** What a file itself says of a cell: nothing, that it is quoted, that it is a string, that it is JSON, or that it is absent. */
-export const [BARE, QUOTED, STRING, NESTED, ABSENT] = [0, 1, 2, 3, 4];
+/**
+ * What a file itself says of a cell: nothing, that it is quoted, that it is a string, that it is JSON, or that it is
+ * absent. A workbook may also say that its formula has failed, or was never calculated.
+ */
+export const [BARE, QUOTED, STRING, NESTED, ABSENT, FAILED, UNCALCULATED] = [0, 1, 2, 3, 4, 5, 6];
 
 /** One record of a file, as slices of UTF-8 bytes. A reader fills the same one again for each record. */
 export class Cells {
@@ -56,13 +59,34 @@ export function sampleOf(cells: Cells): SampleRow {
   };
 }
 
+/** Options under which a file that has failed loads without a guess at any value. `init` writes them. */
+export interface Remedy {
+  header?: false | string[];
+  skip?: number;
+  /** One more line at the end is no data. */
+  footer?: true;
+  /** The column is to be kept as text. */
+  text?: string;
+  /** Each of these is a table. */
+  sheets?: string[];
+}
+
 /** Something wrong in a file. Whoever knows the file's name puts it in front. */
 export class FileProblem extends KakehiError {
   readonly line: number | undefined;
+  readonly remedy: Remedy | undefined;
+  private located = false;
 
-  constructor(line: number | undefined, problem: string) {
+  constructor(line: number | undefined, problem: string, remedy?: Remedy) {
     super("data", problem);
     this.line = line;
+    this.remedy = remedy;
+  }
+
+  in(path: string): this {
+    if (!this.located) this.message = `${path}${this.line ? `, line ${this.line}` : ""}: ${this.message}`;
+    this.located = true;
+    return this;
   }
 }
 

@@ -1,37 +1,98 @@
 import { reading, release } from "../bytes.ts";
-import {
-  BARE,
-  Cells,
-  FileProblem,
-  MAX_COLUMNS,
-  MAX_RECORD_BYTES,
-  QUOTED,
-  type Records,
-  type SampleRow,
-  sampleOf,
-  tooWide,
-} from "./cells.ts";
+import { BARE, Cells, FileProblem, MAX_COLUMNS, MAX_RECORD_BYTES, QUOTED, type Records, tooWide } from "./cells.ts";
 
-const [QUOTE, CR, LF, SPACE] = [0x22, 0x0d, 0x0a, 0x20];
+const [CR, LF, SPACE, EQUALS, LETTER_N] = [0x0d, 0x0a, 0x20, 0x3d, 0x4e];
+
+/** How a CSV file is written. */
+export interface CsvDialect {
+  delimiter: string;
+  /** Empty where a quote is text like any other. */
+  quote: string;
+  /** It takes the meaning from the character after it. */
+  escape?: string;
+  /** The escape also spells control characters, as in `\n`. Otherwise it is text in front of a letter. */
+  controls?: boolean;
+  /** Nobody has stated the quote, so one that seems to swallow whole records is an error. */
+  wary?: boolean;
+  /** Blanks follow each separator, and are no part of a value. */
+  spaced?: boolean;
+  /** A text may be written as `="007"`, so that Excel keeps its zeros. */
+  formulas?: boolean;
+}
+
+const CONTROLS: Record<number, number> = { 48: 0, 98: 8, 102: 12, 110: LF, 114: CR, 116: 9, 118: 11, 90: 26 };
+
+const byteOf = (character: string | undefined): number => (character ? character.charCodeAt(0) : -1);
 
 /**
  * Cuts CSV into records without making a string or an array for any, which is what makes the general CSV libraries
  * several times too slow here. Lines end in LF, CRLF or CR. A quote inside a field that is not quoted is text.
  */
 class CsvScanner {
+  private readonly dialect: CsvDialect;
   private readonly delimiter: number;
+  private readonly quote: number;
+  private readonly escape: number;
+  private readonly trims: boolean;
   private readonly cells = new Cells();
-  /** The fields of the present record that hold a doubled quote. */
+  /** The fields of the present record that hold a doubled quote or an escape. */
   private readonly escaped: number[] = [];
   line = 1;
 
-  constructor(delimiter: string) {
-    this.delimiter = delimiter.charCodeAt(0);
+  constructor(given: string | CsvDialect) {
+    this.dialect = typeof given === "string" ? { delimiter: given, quote: '"' } : given;
+    this.delimiter = byteOf(this.dialect.delimiter);
+    this.quote = byteOf(this.dialect.quote);
+    this.escape = byteOf(this.dialect.escape);
+    this.trims = Boolean(this.dialect.spaced || this.dialect.formulas);
+  }
+
+  /** Narrows a bare field, whose first byte that is no blank is at `open`, to its value. */
+  private trim(data: Buffer, field: number, open: number): void {
+    const { starts, ends, marks } = this.cells;
+    const end = ends[field] as number;
+    if (this.dialect.spaced && field > 0) starts[field] = open;
+    if (!this.dialect.formulas || data[open] !== EQUALS || data[open + 1] !== this.quote) return;
+    if (data.indexOf(this.quote, open + 2) === end - 1)
+      [starts[field], ends[field], marks[field]] = [open + 2, end - 1, QUOTED];
+  }
+
+  /** Whether each line of a record would be a record of `count` fields by itself, if its quotes were text. */
+  private swallowsRecords(data: Buffer, start: number, end: number, count: number): boolean {
+    // Values seldom hold tabs or bars. Commas they do, so there each line must also start with a number.
+    const numbered = !/[\t|]/.test(this.dialect.delimiter);
+    for (let at = start; at < end; at++) {
+      if (numbered && !((data[at] as number) >= 0x30 && (data[at] as number) <= 0x39)) return false;
+      let fields = 1;
+      for (; at < end && data[at] !== LF; at++) if (data[at] === this.delimiter) fields++;
+      if (fields !== count) return false;
+    }
+    return count > 1;
+  }
+
+  /** Takes the escapes and the doubling of quotes out of a field, in place, and returns its new end. */
+  private unescape(data: Buffer, start: number, end: number, quoted: boolean): number {
+    const { quote, delimiter, escape: escapeByte } = this;
+    // The usual spelling of NULL is known by its escape.
+    if (end - start === 2 && data[start] === escapeByte && data[start + 1] === LETTER_N) return end;
+    let to = start;
+    for (let from = start; from < end; from++) {
+      let byte = data[from] as number;
+      if (byte === quote && quoted) from++;
+      else if (byte === escapeByte && from + 1 < end) {
+        const next = data[from + 1] as number;
+        const special = next === quote || next === delimiter || next === escapeByte || next === LF || next === CR;
+        if (special || this.dialect.controls) from++;
+        if (special || this.dialect.controls) byte = special ? next : (CONTROLS[next] ?? next);
+      }
+      data[to++] = byte;
+    }
+    return to;
   }
 
   /** Reads the record at `from`, and returns where the next starts, or -1 where it may go on past `data`. */
   private record(data: Buffer, from: number, last: boolean): number {
-    const { delimiter, cells, escaped } = this;
+    const { delimiter, quote, escape: escapeByte, cells, escaped } = this;
     const { starts, ends, marks } = cells;
     const size = data.length;
     const view = reading.of(data);
@@ -44,19 +105,20 @@ class CsvScanner {
       if (count === MAX_COLUMNS) throw tooWide(this.line, "Check `delimiter`, or split the file.");
       let open = at;
       while (open < size && data[open] === SPACE && delimiter !== SPACE) open++;
-      if (open < size && data[open] === QUOTE) {
+      if (open < size && data[open] === quote) {
         for (at = open + 1; at < size; at++) {
           byte = data[at] as number;
           if (byte === LF) breaks++;
-          if (byte !== QUOTE) continue;
-          if (data[at + 1] !== QUOTE) break;
+          if (byte !== quote && byte !== escapeByte) continue;
+          if (byte === quote && data[at + 1] !== quote) break;
+          if (data[at + 1] === LF) breaks++;
           if (escaped.at(-1) !== count) escaped.push(count);
           at++;
         }
         if (at >= size && last)
           throw new FileProblem(
             this.line,
-            "a quote that opens here is never closed. Close it, or double it where it is text.",
+            "a quote that opens here is never closed. Close it, or set `quote: none` if quotes are text in this file.",
           );
         starts[count] = open + 1;
         ends[count] = at++;
@@ -66,9 +128,20 @@ class CsvScanner {
         if (byte !== delimiter && byte !== LF && byte !== CR) {
           throw new FileProblem(
             this.line,
-            "text follows the quote that closes a field. Check `delimiter`, and double each quote that is text.",
+            "text follows the quote that closes a field. Check `delimiter`. Set `escape` if a backslash stands before each quote that is text, or `quote: none` if all are.",
           );
         }
+      } else if (escapeByte >= 0) {
+        starts[count] = at;
+        for (; at < size; at++) {
+          byte = data[at] as number;
+          if (byte === delimiter || byte === LF || byte === CR) break;
+          if (byte !== escapeByte || at + 1 === size) continue;
+          if (escaped.at(-1) !== count) escaped.push(count);
+          if (data[++at] === LF) breaks++;
+        }
+        ends[count] = at;
+        marks[count] = BARE;
       } else {
         starts[count] = at;
         for (; at < size; at++) {
@@ -79,11 +152,20 @@ class CsvScanner {
         ends[count] = at;
         marks[count] = BARE;
       }
+      if (this.trims && marks[count] === BARE) this.trim(data, count, open);
       if (at >= size) byte = LF;
     }
     if (!last && (at > size || (at === size && data[at - 1] === CR))) return -1;
-    if (escaped.length > 0)
-      for (const index of escaped) ends[index] = undouble(data, starts[index] as number, ends[index] as number);
+    if (breaks > 0 && this.dialect.wary && this.swallowsRecords(data, from, Math.min(at, size), count)) {
+      throw new FileProblem(
+        this.line,
+        `a quote that opens here closes on line ${this.line + breaks}, and each line up to there looks like a record. Set \`quote: none\` if quotes are text in this file, or \`quote: '"'\` if that is one value.`,
+      );
+    }
+    if (escaped.length > 0) {
+      for (const index of escaped)
+        ends[index] = this.unescape(data, starts[index] as number, ends[index] as number, marks[index] === QUOTED);
+    }
     cells.count = count;
     cells.line = this.line;
     this.line += breaks + 1;
@@ -120,21 +202,14 @@ function skipPlain(view: DataView, from: number, size: number, delimiters: numbe
   return at;
 }
 
-/** Halves each doubled quote in place, and returns the new end. */
-function undouble(data: Buffer, start: number, end: number): number {
-  let to = start;
-  for (let from = start; from < end; from += data[from] === QUOTE ? 2 : 1) data[to++] = data[from] as number;
-  return to;
-}
-
 /** Calls `take` with each record of the bytes that it is given, however those are cut. */
 export class CsvStream extends CsvScanner {
   private readonly take: (cells: Cells) => void;
   private waiting: Buffer[] = [];
   private size = 0;
 
-  constructor(delimiter: string, take: (cells: Cells) => void) {
-    super(delimiter);
+  constructor(dialect: string | CsvDialect, take: (cells: Cells) => void) {
+    super(dialect);
     this.take = take;
   }
 
@@ -170,48 +245,10 @@ export async function* wholeLines(chunks: AsyncIterable<Buffer>): AsyncIterable<
   yield rest;
 }
 
-export function csvRecords(open: () => AsyncIterable<Buffer>, delimiter: string): Records {
+export function csvRecords(open: () => AsyncIterable<Buffer>, dialect: CsvDialect): Records {
   return async function* (take) {
-    const stream = new CsvStream(delimiter, take);
+    const stream = new CsvStream(dialect, take);
     for await (const chunk of open()) yield stream.push(chunk);
     stream.end();
   };
-}
-
-/** The records in the start of a file. A record that cannot be read ends them. */
-function trial(head: string, whole: boolean, delimiter: string): SampleRow[] {
-  const rows: SampleRow[] = [];
-  try {
-    new CsvScanner(delimiter).scan(
-      Buffer.from(head),
-      whole,
-      (cells) => rows.length < 200 && rows.push(sampleOf(cells)),
-    );
-  } catch (error) {
-    if (!(error instanceof FileProblem)) throw error;
-  }
-  return rows.filter(({ cells }) => cells.some(({ text }) => text.trim()));
-}
-
-/** The separator that cuts the most records into the same number of fields. */
-export function findDelimiter(head: string, whole: boolean, usual: string, skip = 0): string {
-  const declared = /^"?sep=(.)"?\r?\n/.exec(head)?.[1];
-  if (declared) return declared;
-  const scores = [",", ";", "\t", "|"].map((delimiter) => {
-    const counts = new Map<number, number>();
-    for (const { cells, line } of trial(head, whole, delimiter))
-      if (line > skip) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1);
-    const [width = 1, rows = 0] = [...counts].sort((a, b) => b[1] - a[1] || b[0] - a[0])[0] ?? [];
-    return { delimiter, width, rows: width > 1 ? rows : 0 };
-  });
-  const [best, second] = scores.sort((a, b) => b.rows - a.rows || b.width - a.width) as [
-    (typeof scores)[0],
-    (typeof scores)[0],
-  ];
-  if (best.rows === 0) return usual;
-  if (best.rows > second.rows || best.width > second.width) return best.delimiter;
-  throw new FileProblem(
-    undefined,
-    `its fields may be separated by ${JSON.stringify(best.delimiter)} or by ${JSON.stringify(second.delimiter)}. Set \`delimiter\`.`,
-  );
 }

@@ -1,5 +1,6 @@
-import { type ColumnType, INT64, TEXT, type TypeKind } from "../../model/types.ts";
+import { type ColumnType, formatType, INT64, TEXT, type TypeKind } from "../../model/types.ts";
 import { textFits } from "../encode.ts";
+import { namesUtc } from "../encode-times.ts";
 import { type Cell, NESTED, STRING } from "./cells.ts";
 
 const [ZERO, NINE, MINUS, POINT, PLUS, COLON] = [0x30, 0x39, 0x2d, 0x2e, 0x2b, 0x3a];
@@ -27,7 +28,7 @@ const plainNumber: Guard = (data, start, end, mark) => {
 function hasZone(data: Buffer, start: number, end: number): boolean {
   for (let at = end - 1; at >= end - 6 && at > start + 12; at--)
     if (data[at] === PLUS || data[at] === MINUS) return true;
-  return data[end - 1] === 0x5a;
+  return data[end - 1] === 0x5a || (end - start > 16 && namesUtc(data, end - 3));
 }
 
 const dated: Guard = (data, start) => (data[start + 4] as number) < ZERO;
@@ -49,6 +50,8 @@ function holds(type: ColumnType, { text, mark }: Cell): boolean {
   const bytes = Buffer.from(text);
   return (GUARDS[type.kind]?.(bytes, 0, bytes.length, mark) ?? true) && textFits(text, type);
 }
+
+export const isNumeric = ({ kind }: ColumnType): boolean => /^(int|decimal|float)/.test(kind);
 
 const DECIMAL: ColumnType = { kind: "decimal" };
 const of = (kind: TypeKind): ColumnType => ({ kind });
@@ -75,6 +78,10 @@ export function inferType(values: readonly Cell[]): ColumnType | undefined {
   if (floating && all(of("float64")) && !values.some(({ text }) => /^-?\d{16,}$/.test(text))) return of("float64");
   return all(DECIMAL) ? DECIMAL : TEXT;
 }
+
+/** For a notice. It leaves the value out, as notices are stored. */
+export const whyText = (place: string, type: ColumnType): string =>
+  `the value in ${place} is no ${isNumeric(type) ? "number" : formatType(type)} as it is written. If it should be, correct it, or list it under \`nulls\`.`;
 
 /** The type for a column that was inferred to be `type` and has met `value`. Undefined where the value is at fault. */
 export function widerFor(type: ColumnType, value: string): ColumnType | undefined {

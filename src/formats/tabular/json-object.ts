@@ -1,8 +1,11 @@
 import { messageOf } from "../../errors.ts";
 import { ABSENT, BARE, Cells, FileProblem, MAX_COLUMNS, NESTED, STRING, tooWide } from "./cells.ts";
 
-const [TAB, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
+const [TAB, LF, CR, SPACE, QUOTE, COMMA, COLON, BACKSLASH] = [0x09, 0x0a, 0x0d, 0x20, 0x22, 0x2c, 0x3a, 0x5c];
 const [OPEN_ARRAY, CLOSE_ARRAY, OPEN, CLOSE, LETTER_N] = [0x5b, 0x5d, 0x7b, 0x7d, 0x6e];
+
+export const isBlank = (byte: number): boolean =>
+  byte <= SPACE && (byte === SPACE || byte === TAB || byte === LF || byte === CR);
 
 const SCALAR = /^(?:true|false|null|-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?)$/;
 
@@ -15,29 +18,39 @@ export class ObjectScanner {
   private readonly cells = new Cells();
   /** By place in the last object, its key as written and that key's field. Lines mostly repeat them. */
   private readonly lastKeys: { written: Buffer; field: number }[] = [];
-  /** By field, the last line that had it. */
+  /** By field, the number of the last object that had it. */
   private readonly seenOn = new Float64Array(MAX_COLUMNS);
+  private objects = 0;
+  private readonly advice: string;
   private end = 0;
   /** The last string had a backslash. */
   private escaped = false;
 
-  constructor(fields: Map<string, number>) {
+  constructor(fields: Map<string, number>, advice = "Each line must hold one whole object.") {
+    this.advice = advice;
     this.fields = fields;
   }
 
   private fail(why: string): never {
-    throw new FileProblem(this.cells.line, `it is not JSON (${why}). Each line must hold one whole object.`);
+    throw new FileProblem(this.cells.line, `it is not JSON (${why}). ${this.advice}`);
   }
 
   private skipBlanks(data: Buffer, from: number): number {
     let at = from;
-    while (at < this.end && (data[at] === SPACE || data[at] === TAB)) at++;
+    while (at < this.end && isBlank(data[at] as number)) at++;
     return at;
   }
 
   /** Passes `byte` and the blanks after it. */
   private expect(data: Buffer, at: number, byte: number): number {
-    if (at >= this.end || data[at] !== byte) this.fail(`a ${String.fromCharCode(byte)} is missing`);
+    if (at >= this.end || data[at] !== byte) {
+      const [found] = data.toString("utf8", at, Math.min(at + 4, this.end));
+      this.fail(
+        found
+          ? `a ${found} stands where a ${String.fromCharCode(byte)} should`
+          : `a ${String.fromCharCode(byte)} is missing`,
+      );
+    }
     return this.skipBlanks(data, at + 1);
   }
 
@@ -126,21 +139,22 @@ export class ObjectScanner {
     this.end = end;
     cells.data = data;
     cells.line = line;
+    const object = ++this.objects;
     let at = this.skipBlanks(data, start);
     if (at === end) return undefined;
     at = this.expect(data, at, OPEN);
     for (let place = 0; data[at] !== CLOSE; place++) {
       if (place > 0) at = this.expect(data, at, COMMA);
       const { written, field } = this.key(data, at, place);
-      if (seenOn[field] === line) this.fail(`it has the key ${written} twice`);
-      seenOn[field] = line;
+      if (seenOn[field] === object) this.fail(`it has the key ${written} twice`);
+      seenOn[field] = object;
       at = this.expect(data, this.skipBlanks(data, at + written.length), COLON);
       at = this.skipBlanks(data, this.value(data, at, field));
     }
     if (this.expect(data, at, CLOSE) < end) this.fail("something follows the object");
     cells.count = this.fields.size;
     for (let field = 0; field < cells.count; field++) {
-      if (seenOn[field] === line) continue;
+      if (seenOn[field] === object) continue;
       cells.marks[field] = ABSENT;
       cells.starts[field] = cells.ends[field] = start;
     }

@@ -1,149 +1,171 @@
-import { DateTime } from "luxon";
-import { type ColumnType, isInteger, isTemporal } from "../../model/types.ts";
+import { looseName } from "../../model/names.ts";
+import { byFormat, parseYearLast, unambiguousDate } from "./dates.ts";
+import { isAmbiguous, narrowed, parseNumber, plainNumber, type WrittenNumber } from "./numbers.ts";
+import { type Conventions, type DateOrder, type DecimalMark, type FileTraits, together } from "./traits.ts";
 
-/** What the config says of how a file writes its values. */
+/** What the config says of how a file writes its values, and what earlier files have proved. */
 export interface SpellingOptions {
   date_format?: string;
-  decimal_mark?: "." | ",";
+  decimal_mark?: DecimalMark;
+  nulls?: string[];
+  traits?: FileTraits;
 }
 
-/** How one column of one file writes its dates and numbers. */
+/** Among numbers or dates, these stand for no value, unless `nulls` says which do. */
+export const NULL_WORDS = ["\\N", "NULL", "null", "Null", "(null)", "NA", "N/A", "n/a", "#N/A"];
+
+/** How one column of one file writes its dates and numbers. It is plain data, so that other threads can have it. */
 export interface Spelling {
-  /** Turns a value into the plain spelling, where it is not in that already. */
-  date?: (text: string) => string;
-  number?: (text: string) => string;
-  /** Why the values cannot be read as dates, or as numbers, until an option settles it. */
-  doubt?: { of: "date" | "number"; reason: string };
+  dateFormat?: string;
+  /** These two are undefined where nothing has settled them. */
+  dateOrder?: DateOrder;
+  decimalMark?: DecimalMark;
+  /** Commas separate the fields, so `2.500` is taken for 2.5, and `"1,5"` may be a list. */
+  commaSeparated?: boolean;
+  /** Nothing speaks against a decimal point. */
+  assumesPoint?: boolean;
+  unit?: string;
+  /** Parentheses or a trailing minus would be part of a code here, not a sign. */
+  plainSignsOnly?: boolean;
 }
 
-const DATE = /^(\d{1,2})([/.-])(\d{1,2})\2(\d{4}|\d\d)(?:[ T,]+(\d.*))?$/;
-const YEAR_FIRST = /^(\d{4}) ?[年.] ?(\d{1,2}) ?[月.] ?(\d{1,2})日?(?: *(\d.*))?$/;
-const NAMED_MONTH = /^(?:(\d{1,2})[ -]([a-z]{3})[a-z]*|([a-z]{3})[a-z]*\.? (\d{1,2})),?[ -](\d{4})(?:[ ,]+(\d.*))?$/i;
-const MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-
-function plainDate(
-  year: string | undefined,
-  month: string | number | undefined,
-  day: string | undefined,
-  time: string | undefined,
-): string {
-  const clock = time?.replace(
-    /^(\d\d?)(.*?) ?([ap])m$/i,
-    (_, hour, rest, half) => `${(hour % 12) + (/p/i.test(half) ? 12 : 0)}${rest}`,
-  );
-  return `${year}-${month}-${day}${clock ? ` ${clock}` : ""}`;
+/** A value that can be read in more than one way. */
+export interface Doubt {
+  /** One of those readings, which is enough to tell its type. */
+  guess: string;
+  reason: string;
 }
 
-/** The spellings that can only be read one way. */
-function unambiguousDate(text: string): string {
-  const [, year, month, day, time] = YEAR_FIRST.exec(text) ?? [];
-  if (year) return plainDate(year, month, day, time);
-  const named = NAMED_MONTH.exec(text);
-  return named
-    ? plainDate(
-        named[5],
-        MONTHS.indexOf((named[2] ?? named[3] ?? "").toLowerCase()) + 1,
-        named[1] ?? named[4],
-        named[6],
-      )
-    : text;
+/** Gives a value in its plain spelling, or as it is where it has none. */
+export type Respell = (text: string) => string | Doubt;
+
+const DATE_DOUBT = "could be read as more than one date. Set `date_format`, such as DD/MM/YYYY or MM/DD/YYYY";
+const NUMBER_DOUBT = 'could be read as more than one number. Set `decimal_mark` to "." or ","';
+
+export function dateReader({ dateFormat, dateOrder }: Spelling): Respell {
+  const formatted = dateFormat === undefined ? undefined : byFormat(dateFormat);
+  return (written) => {
+    const stated = formatted?.(written) ?? written;
+    if (stated !== written || written.length > 80) return stated;
+    const text = narrowed(written);
+    const date = parseYearLast(text);
+    if (!date) return unambiguousDate(text);
+    const plain = date.plain(dateOrder ?? date.proves ?? "dmy");
+    return date.shortYear || !(dateOrder || date.symmetric) ? { guess: plain, reason: DATE_DOUBT } : plain;
+  };
 }
 
-/** Takes `DD/MM/YYYY`, `dd/MM/yyyy` and `%d/%m/%Y` alike. A time of day may follow the date. */
-function byFormat(format: string): (text: string) => string {
-  const percent: Record<string, string> = { Y: "yyyy", y: "yy", m: "M", d: "d", b: "MMM", B: "MMMM" };
-  const [datePart = ""] = format.split(/[ T](?=%?[HhI])/);
-  const pattern = datePart.includes("%")
-    ? datePart.replace(/%(\w)/g, (_, letter) => percent[letter] ?? letter)
-    : datePart
-        .toLowerCase()
-        .replaceAll("m", "M")
-        .replace(/(?<![a-z])(dd|MM)(?![a-z])/gi, (pair) => pair[0] as string);
-  const known = new Map<string, string | null>();
+/** The decimal mark that a number proves. An IP address proves nothing, nor does what may be a list. */
+function markProvedBy({ marks, body, unit }: WrittenNumber, commaSeparated = false): DecimalMark | undefined {
+  const unclear = /^\d+(\.\d{3}){3}$/.test(body) || (commaSeparated && !unit && /^\d+,\d+$/.test(body));
+  return marks.length === 1 && (marks[0] === "." || !unclear) ? marks[0] : undefined;
+}
+
+/** With `typed`, the config says that the column holds numbers, so any currency or sign will do. */
+export function numberReader(spelling: Spelling, typed: boolean): Respell {
+  let { decimalMark, unit } = spelling;
   return (text) => {
-    const [, date = "", time] = /^(.*?)(?:[ T,]+(\d\d?:.*))?$/s.exec(text) as RegExpExecArray;
-    // Parsing by a pattern is slow, and a file has few distinct days.
-    if (!known.has(date) && known.size < 100_000)
-      known.set(date, DateTime.fromFormat(date, pattern, { zone: "UTC", locale: "en-US" }).toISODate());
-    const [year, month, day] =
-      (known.get(date) ?? DateTime.fromFormat(date, pattern, { zone: "UTC", locale: "en-US" }).toISODate())?.split(
-        "-",
-      ) ?? [];
-    return year ? plainDate(year, month, day, time) : text;
+    const number = parseNumber(text);
+    if (!number) return text;
+    if (!typed) {
+      // Amounts in two currencies would lose what tells them apart.
+      if (number.unit !== "%") unit ??= number.unit;
+      if ((number.unit && number.unit !== unit) || (number.oddSign && spelling.plainSignsOnly)) return text;
+    }
+    decimalMark ??= markProvedBy(number, spelling.commaSeparated);
+    if (decimalMark) return number.marks.includes(decimalMark) ? plainNumber(number, decimalMark) : text;
+    const guess = plainNumber(number, number.marks[0] as DecimalMark);
+    if (number.body.includes(",")) return { guess, reason: NUMBER_DOUBT };
+    if (!isAmbiguous(number)) return number.marks.includes(".") ? guess : text;
+    return spelling.assumesPoint ? guess : { guess, reason: NUMBER_DOUBT };
   };
 }
 
-function dateSpelling(values: readonly string[], format: string | undefined): Spelling | undefined {
-  const formatted = format && byFormat(format);
-  if (formatted && values.some((value) => formatted(value) !== value)) return { date: formatted };
-  if (values.some((value) => unambiguousDate(value) !== value)) return { date: unambiguousDate };
-  const matches = values.map((value) => DATE.exec(value)).filter((match) => match !== null);
-  // With dots and a short year, it is as likely a version number.
-  if (matches.length === 0 || matches.some((match) => match[2] === "." && match[4]?.length === 2)) return undefined;
-  const [dayFirst, monthFirst] = [1, 3].map((group) => matches.some((match) => Number(match[group]) > 12));
-  const date = (text: string): string => {
-    const [, first, , second, year, time] = DATE.exec(text) ?? [];
-    return year ? plainDate(year.padStart(4, "20"), dayFirst ? second : first, dayFirst ? first : second, time) : text;
+/** What the sample of one column shows by itself. */
+interface Evidence extends Conventions {
+  /** Its values are mostly of this kind. */
+  kind: "date" | "number" | undefined;
+  /** Some of them depend on a convention. */
+  ambiguous: boolean;
+  /** As in 950 and 2.500: no program prints both for fractions. */
+  looksGrouped?: boolean;
+  plainSignsOnly?: boolean;
+}
+
+const DATE_LIKE = /^[\d０-９]{4} ?[-/.年].*[-/.月]|^\d\d?[-/.]\d\d?[-/.]\d\d|^\d\d?[ -][a-z]{3}|^[a-z]{3}[a-z]*\.? \d/i;
+
+function evidenceOf(values: readonly string[], options: SpellingOptions, commaSeparated: boolean): Evidence {
+  const isMost = ({ length }: readonly unknown[]): boolean => length > 0 && length * 2 >= values.length;
+  const formatted = options.date_format === undefined ? undefined : byFormat(options.date_format);
+  const dates = values.filter((value) => DATE_LIKE.test(value) || (formatted && formatted(value) !== value));
+  if (isMost(dates)) {
+    const yearLast = dates.flatMap((value) => (/^\d{4}/.test(value) ? [] : (parseYearLast(narrowed(value)) ?? [])));
+    const dateOrder = together(...yearLast.map(({ proves, shortYear }) => (shortYear ? undefined : proves)));
+    return { kind: "date", dateOrder, ambiguous: yearLast.length > 0 };
+  }
+  const numbers = values.flatMap((value) => (/[\d０-９]/.test(value) && parseNumber(value)) || []);
+  if (!isMost(numbers)) return { kind: undefined, ambiguous: false };
+  const bare = numbers.filter(({ unit }) => !unit);
+  const unit = numbers.find((number) => number.unit)?.unit;
+  return {
+    kind: "number",
+    decimalMark: together(...numbers.map((number) => markProvedBy(number, commaSeparated))),
+    // Beside 12.5%, a bare 10 may be 10% or 1000%.
+    unit: unit === "%" && bare.some(({ body }) => /[1-9]/.test(body)) ? undefined : unit,
+    ambiguous: numbers.some((number) => /[.,]/.test(number.body)),
+    looksGrouped:
+      numbers.some(({ body }) => /^\d+$/.test(body) && body !== "0") &&
+      numbers.some((number) => isAmbiguous(number) && /\.\d\d0$/.test(number.body)),
+    plainSignsOnly: numbers.every(({ oddSign, unit: own, body }) => oddSign && !own && /^\d+$/.test(body)),
   };
-  if (dayFirst !== monthFirst && matches.every((match) => match[4]?.length === 4)) return { date };
-  const reason = "could be read as more than one date. Set `date_format`, such as DD/MM/YYYY or MM/DD/YYYY";
-  return dayFirst && monthFirst ? undefined : { date, doubt: { of: "date", reason } };
 }
 
-/** By decimal mark: a number whose thousands, if they are grouped, are grouped by something else. */
-const NUMBERS = {
-  ".": /^-?(\d+|[1-9]\d{0,2}([, '\u00a0\u202f]\d{3})+)(\.\d+)?(e[+-]?\d+)?$/i,
-  ",": /^-?(\d+|[1-9]\d{0,2}([. '\u00a0\u202f]\d{3})+)(,\d+)?(e[+-]?\d+)?$/i,
-};
+const settled = <T extends string>(proof: T | "mixed" | undefined): T | undefined =>
+  proof === "mixed" ? undefined : proof;
 
-type Mark = keyof typeof NUMBERS;
-
-/** The decimal marks under which every value is a number. */
-const marksFor = (values: readonly string[]): Mark[] =>
-  ([".", ","] as const).filter((mark) => values.every((value) => NUMBERS[mark].test(value)));
-
-function numberSpelling(values: readonly string[], mark: Mark | undefined, commaSeparated: boolean): Spelling {
-  const marks = marksFor(values);
-  const reading = (decimal: Mark) => (text: string) =>
-    NUMBERS[decimal].test(text) ? text.replace(/[,. '\u00a0\u202f]/g, (each) => (each === decimal ? "." : "")) : text;
-  const chosen = marks.find((each) => each === mark) ?? marks[0];
-  const punctuated = values.some((value) => /[^\d.e+-]/i.test(value));
-  if (!chosen || (chosen === "." && !punctuated)) return {};
-  // With commas between fields, "1,5" is as likely a list as a number, and "1.2.3" or "10.100.200.250" is neither.
-  if (chosen === "," && chosen !== mark && !values.some((value) => value.includes(","))) return {};
-  const doubtful =
-    chosen !== mark &&
-    values.some((value) => value.includes(",")) &&
-    (marks.length > 1 || (chosen === "," && commaSeparated));
-  const reason = 'could be read as more than one number. Set `decimal_mark` to "." or ","';
-  return { number: reading(chosen), doubt: doubtful ? { of: "number", reason } : undefined };
+export interface SpelledColumn {
+  spelling: Spelling;
+  kind: Evidence["kind"];
+  proved: Conventions;
+  /** What other files prove can change how it is read. */
+  dependent: boolean;
 }
 
-/** The spelling of each column of a file, from a sample of its values. One column can settle another's decimal mark. */
+/**
+ * The spelling of each column of a file, from a sample of its values. What a column proves by itself comes first. Failing
+ * that, the file's other columns and the table's other files settle it, where they agree.
+ */
 export function findSpellings(
-  columns: readonly (readonly string[])[],
+  columns: readonly { name: string; values: readonly string[] }[],
   options: SpellingOptions,
   commaSeparated: boolean,
-): Spelling[] {
-  const evidence = new Set(
-    columns
-      .filter((values) => values.some((value) => /^[^.,]*[.,][^.]*$|,/.test(value)))
-      .map(marksFor)
-      .filter((marks) => marks.length === 1)
-      .flat(),
-  );
-  if (commaSeparated) evidence.delete(",");
-  const mark = options.decimal_mark ?? (evidence.size === 1 ? [...evidence][0] : undefined);
-  return columns.map(
-    (values) => dateSpelling(values, options.date_format) ?? numberSpelling(values, mark, commaSeparated),
-  );
-}
-
-/** What a value must go through on its way into a column of `type`. */
-export function spellingFor(
-  { date, number, doubt }: Spelling,
-  type: ColumnType,
-): { plain?: (text: string) => string; doubt?: string } {
-  const of = isTemporal(type) ? "date" : isInteger(type) || /^(decimal|float)/.test(type.kind) ? "number" : undefined;
-  return { plain: of && { date, number }[of], doubt: of && doubt?.of === of ? doubt.reason : undefined };
+): SpelledColumn[] {
+  const found = columns.map(({ values }) => evidenceOf(values, options, commaSeparated));
+  const known = new Map(Object.entries(options.traits?.columns ?? {}));
+  const convention = <K extends "decimalMark" | "dateOrder">(key: K) => {
+    const inFile = settled(together(...found.map((each) => each[key])));
+    const inTable = together(...[...known.values()].map((each) => each[key]));
+    return (earlier: Conventions | undefined) =>
+      together(inFile, inFile ? settled(earlier?.[key]) : (earlier?.[key] ?? inTable));
+  };
+  const [markFor, orderFor] = [convention("decimalMark"), convention("dateOrder")];
+  return found.map(({ kind, decimalMark, dateOrder, unit, ambiguous, looksGrouped, plainSignsOnly }, field) => {
+    const earlier = known.get(looseName(columns[field]?.name ?? ""));
+    const others = markFor(earlier) as Conventions["decimalMark"];
+    const spelling: Spelling = {
+      dateFormat: options.date_format,
+      dateOrder: settled(dateOrder ?? (orderFor(earlier) as Conventions["dateOrder"])),
+      decimalMark: settled(decimalMark) ?? options.decimal_mark ?? (decimalMark ? undefined : settled(others)),
+      commaSeparated,
+      assumesPoint: commaSeparated && !looksGrouped && others !== "mixed",
+      unit: earlier?.unit ?? unit,
+      plainSignsOnly: plainSignsOnly && !earlier,
+    };
+    return {
+      spelling,
+      kind,
+      proved: { decimalMark, dateOrder, unit },
+      dependent: ambiguous && !decimalMark && !dateOrder,
+    };
+  });
 }

@@ -1,9 +1,13 @@
+import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { codeOf } from "../../errors.ts";
 import { FileProblem } from "./cells.ts";
 
 /** The label by which TextDecoder knows an encoding. Its shift_jis is Windows' CP932. */
 export const encodingLabel = (name: string): string =>
   name.replace(/^cp932$/i, "shift_jis").replace(/^utf-?8-sig$/i, "utf-8");
+
+/** The encoding of the text that starts with `head`. A byte order mark wins over what the config says. */
+export const encodingOf = (head: Buffer, stated = "utf-8"): string => getBOMEncoding(head) ?? stated;
 
 function countLines(text: string): number {
   let lines = 0;
@@ -19,7 +23,7 @@ export function notInEncoding(line: number, encoding: string): FileProblem {
 }
 
 /** A file's bytes as text, less a byte order mark. */
-export async function* decodeText(chunks: AsyncIterable<Buffer>, encoding = "utf-8"): AsyncIterable<string> {
+export async function* decodeText(chunks: AsyncIterable<Buffer> | Buffer[], encoding = "utf-8"): AsyncIterable<string> {
   const decoder = new TextDecoder(encodingLabel(encoding), { fatal: true });
   let line = 1;
   const decode = (chunk?: Buffer): string => {

@@ -1,2 +1,42 @@
+export type DecimalMark = "." | ",";
+export type DateOrder = "dmy" | "mdy";
+
+/** How values are written. `mixed` stands where both ways have been proved, so that neither can be relied on. */
+export interface Conventions {
+  decimalMark?: DecimalMark | "mixed";
+  dateOrder?: DateOrder | "mixed";
+  /** The currency or percent sign of a column's numbers. */
+  unit?: string;
+}
+
 /** What a table's files have proved about how they are written. It is stored as JSON, and holds no value of a row. */
-export type FileTraits = Record<string, unknown>;
+export interface FileTraits {
+  /** By loose name, each column that a file with rows has had. */
+  columns?: Record<string, Conventions>;
+  /** The files write NULL as a word, so that word is no text either. */
+  nullWords?: string[];
+  /** Short hashes of the paths of the files that were last read together and had a header. */
+  filled?: string[];
+}
+
+/** What several proofs come to. */
+export function together<T extends string>(...proofs: (T | "mixed" | undefined)[]): T | "mixed" | undefined {
+  const distinct = [...new Set(proofs)].filter((proof) => proof !== undefined);
+  return distinct.length > 1 ? "mixed" : distinct[0];
+}
+
+/** `known` with what one more file has proved. It is the same object where that is nothing new. */
+export function learn(known: FileTraits, proved: FileTraits): FileTraits {
+  const columns = new Map(Object.entries(known.columns ?? {}));
+  for (const [name, now] of Object.entries(proved.columns ?? {})) {
+    const before = columns.get(name);
+    columns.set(name, {
+      decimalMark: together(before?.decimalMark, now.decimalMark),
+      dateOrder: together(before?.dateOrder, now.dateOrder),
+      unit: before?.unit ?? now.unit,
+    });
+  }
+  const nullWords = [...new Set([...(known.nullWords ?? []), ...(proved.nullWords ?? [])])];
+  const next = { ...known, columns: Object.fromEntries(columns), nullWords };
+  return JSON.stringify(next) === JSON.stringify(known) ? known : next;
+}

@@ -1,10 +1,9 @@
-import { promisify } from "node:util";
-import { crc32 } from "node:zlib";
 import { decodeXML } from "entities/decode";
 import { Parser } from "saxen";
-import yauzl from "yauzl";
+import type yauzl from "yauzl";
 import { messageOf } from "../../errors.ts";
 import { FileProblem } from "./cells.ts";
+import { Zip } from "./zip.ts";
 
 /** What is told of an XML document, with its names less their prefixes. */
 export interface Listener {
@@ -31,28 +30,18 @@ const localName = (name: string): string => name.slice(name.indexOf(":") + 1);
 
 /** The zip archive of XML documents that a workbook is. */
 export class Archive {
-  private readonly zip: yauzl.ZipFile;
+  private readonly zip: Zip;
   /** By name in lower case, as the format does not tell cases apart. */
-  private readonly entries = new Map<string, yauzl.Entry>();
+  private readonly entries: Map<string, yauzl.Entry>;
 
-  private constructor(zip: yauzl.ZipFile) {
+  private constructor(zip: Zip) {
     this.zip = zip;
+    this.entries = new Map(zip.entries.map((entry) => [entry.fileName.toLowerCase(), entry]));
   }
 
   /** It needs its `close`. */
   static async open(path: string): Promise<Archive> {
-    const zip = await promisify<string, yauzl.Options, yauzl.ZipFile>(yauzl.open)(path, { autoClose: false });
-    const archive = new Archive(zip);
-    await new Promise((resolve, reject) =>
-      zip
-        .on("entry", (entry) => archive.entries.set(entry.fileName.toLowerCase(), entry))
-        .on("end", resolve)
-        .on("error", reject),
-    ).catch((error) => {
-      archive.close();
-      throw error;
-    });
-    return archive;
+    return new Archive(await Zip.open(path));
   }
 
   private entry(name: string): yauzl.Entry {
@@ -73,7 +62,7 @@ export class Archive {
   async *scan(name: string, listener: Listener): AsyncGenerator<void> {
     const entry = this.entry(name);
     const [parser, decoder] = [new Parser(), new TextDecoder("utf-8", { fatal: true })];
-    let [checksum, sinceTag] = [0, 0];
+    let sinceTag = 0;
     parser.on("openTag", (tag, attributes) => {
       sinceTag = 0;
       listener.open(localName(tag), attributes);
@@ -83,9 +72,7 @@ export class Archive {
     parser.on("text", (text) => listener.text?.(/[&\r]/.test(text) ? decodeXML(text.replace(/\r\n?/g, "\n")) : text));
     parser.on("cdata", (text) => listener.text?.(text));
     try {
-      const open = promisify<yauzl.Entry, NodeJS.ReadableStream>(this.zip.openReadStream.bind(this.zip));
-      for await (const chunk of (await open(entry)) as AsyncIterable<Buffer>) {
-        checksum = crc32(chunk, checksum);
+      for await (const chunk of this.zip.read(entry)) {
         sinceTag += chunk.length;
         if (sinceTag > MAX_TEXT_BYTES)
           throw new FileProblem(
@@ -96,7 +83,6 @@ export class Archive {
         yield;
       }
       parser.end();
-      if (checksum !== entry.crc32) throw new Error(`${name} fails its checksum`);
     } catch (error) {
       throw damaged(error);
     }

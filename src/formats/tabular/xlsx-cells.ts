@@ -1,8 +1,8 @@
-import { isDateFormat } from "numfmt";
-import { BARE, type Cell, QUOTED } from "./cells.ts";
+import { format, isDateFormat } from "numfmt";
+import { BARE, type Cell, FAILED, QUOTED } from "./cells.ts";
 
-/** A workbook keeps a date, a time of day and a duration alike, as a count of days. Only a cell's format tells. */
-export type Shown = "number" | "date" | "duration";
+/** A workbook keeps a date, a time of day and a duration alike, as a count of days. Only a cell's format tells. It also holds the leading zeros of a code. */
+export type Shown = "number" | "date" | "duration" | { code: string };
 
 /** What gives a cell's value its meaning. */
 export interface Styles {
@@ -27,7 +27,11 @@ const BUILT_IN = [
 ] as const;
 const BUILT_IN_DURATIONS = [46, 79];
 
+/** A format of zeros and dashes, such as `00000`, `000-0000` or `"A-"0000`, after any condition or locale. */
+const PADDED = /^(?:\[[^\]]*\])*(?:"[^"]*"|\\.)*00(?:[0 -]|\\[ -]|"[ -]")*(?:;|$)/;
+
 export function shownBy(id: number, code: string | undefined): Shown {
+  if (code !== undefined && PADDED.test(code)) return { code };
   if (code === undefined ? !BUILT_IN.some(([first, last]) => id >= first && id <= last) : !isDateFormat(code))
     return "number";
   const elapsed = code === undefined ? BUILT_IN_DURATIONS.includes(id) : /\[(h+|m+|s+)\]/i.test(code);
@@ -56,12 +60,16 @@ export const unescaped = (text: string): string =>
 
 /** A cell that holds its own value, given its type and style as the sheet states them. */
 export function cellOf(value: string, type: string, style: number, { shown, from1904 }: Styles): Cell | undefined {
-  if (value === "" || type === "e") return undefined;
+  if (value === "") return undefined;
+  if (type === "e") return { text: value, mark: FAILED };
   if (type === "str" || type === "inlineStr") return { text: unescaped(value), mark: QUOTED };
   if (type === "b") return { text: String(/1|true/.test(value)), mark: BARE };
   if (type === "d") return { text: dateText(value.replace(/(\.0+)?Z?$/, "")), mark: BARE };
   const [number, kind] = [Number(value), shown[style] ?? "number"];
-  if (kind !== "number" && Math.abs(number) < MAX_DAYS) return { text: daysText(number, kind, from1904), mark: BARE };
+  if (typeof kind === "object") {
+    if (Number.isSafeInteger(number) && number >= 0) return { text: format(kind.code, number).trim(), mark: QUOTED };
+  } else if (kind !== "number" && Math.abs(number) < MAX_DAYS)
+    return { text: daysText(number, kind, from1904), mark: BARE };
   // Excel writes 17 digits, where fewer stand for the same double.
   return { text: /^-?\d+$/.test(value) || Number.isNaN(number) ? value : String(number), mark: BARE };
 }

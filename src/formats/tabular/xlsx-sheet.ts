@@ -1,4 +1,4 @@
-import { type Cell, FileProblem, MAX_COLUMNS, MAX_RECORD_BYTES, QUOTED, tooWide } from "./cells.ts";
+import { type Cell, FileProblem, MAX_COLUMNS, MAX_RECORD_BYTES, QUOTED, tooWide, UNCALCULATED } from "./cells.ts";
 import { type Archive, damaged, type Listener } from "./xlsx-archive.ts";
 import { cellOf, type Styles, unescaped } from "./xlsx-cells.ts";
 
@@ -12,9 +12,18 @@ class Gatherer {
   private text = "";
   private inValue = false;
   private inReading = false;
+  /** Some programs write an inline text a second time, as the cell's value. */
+  private inline = false;
+  hasFormula = false;
+  hasValue = false;
 
   mark(name: string, opens: boolean): void {
-    if (name === "v" || name === "t") this.inValue = opens;
+    if (name === "t") this.inValue = opens;
+    else if (name === "v") {
+      this.inValue = opens && !this.inline;
+      this.hasValue = true;
+    } else if (name === "is" && opens) [this.text, this.inline] = ["", true];
+    else if (name === "f") this.hasFormula = true;
     else if (name === "rPh") this.inReading = opens;
   }
 
@@ -27,6 +36,7 @@ class Gatherer {
   take(): string {
     const { text } = this;
     this.text = "";
+    this.inline = this.hasFormula = this.hasValue = false;
     return text;
   }
 }
@@ -98,8 +108,11 @@ export async function* sheetRows(
   let cell: Record<string, string | undefined> = {};
   let [column, highest, size] = [-1, -1, 0];
   const endCell = (): void => {
+    // Only a formula of the type `str` can have the empty text for its result.
+    const needsValue = gatherer.hasFormula && !(gatherer.hasValue && cell.t === "str");
     const text = gatherer.take();
-    const value = cell.t === "s" && text ? Number(text) : cellOf(text, cell.t ?? "n", Number(cell.s ?? 0), styles);
+    let value = cell.t === "s" && text ? Number(text) : cellOf(text, cell.t ?? "n", Number(cell.s ?? 0), styles);
+    if (needsValue && !text) value = { text: "=", mark: UNCALCULATED };
     if (value === undefined) return;
     if (column >= MAX_COLUMNS) throw tooWide(row.line);
     if (column < 0 || row.cells[column] !== undefined) throw damaged(`the cell ${cell.r} is out of place`);

@@ -3,11 +3,12 @@ import { findNamed, suggest } from "../../model/names.ts";
 import { Cells, FileProblem, type Records } from "./cells.ts";
 import { Archive, damaged } from "./xlsx-archive.ts";
 import { type Shown, type Styles, shownBy, unescaped } from "./xlsx-cells.ts";
-import { SharedStrings, sheetRows } from "./xlsx-sheet.ts";
+import { SharedStrings, type SheetRow, sheetRows } from "./xlsx-sheet.ts";
 
 interface Sheet {
   name: string;
   path: string;
+  hidden: boolean;
 }
 
 /** The documents that the one at `path` refers to. The archive's own are those of "". */
@@ -42,7 +43,8 @@ async function contentsOf(archive: Archive): Promise<{ sheets: Sheet[]; styles: 
   const elements = await archive.elements(workbook, "sheet", "workbookPr");
   const sheets = elements
     .filter(([tag]) => tag === "sheet")
-    .map(([, { name = "", id }]) => ({
+    .map(([, { name = "", id, state = "visible" }]) => ({
+      hidden: state !== "visible",
       name: unescaped(name),
       path: links.find((link) => link.id === id)?.path ?? `the sheet ${name}`,
     }));
@@ -55,7 +57,7 @@ async function contentsOf(archive: Archive): Promise<{ sheets: Sheet[]; styles: 
   return { sheets, styles, strings: new SharedStrings(archive, pathOf("sharedStrings")) };
 }
 
-/** The sheet called `name`, or the only one that has any rows. */
+/** The sheet called `name`, or the only visible one that has any rows. */
 async function chooseSheet(
   sheets: readonly Sheet[],
   name: string | undefined,
@@ -64,15 +66,19 @@ async function chooseSheet(
   const named = name === undefined ? undefined : findNamed(sheets, name, (each) => each.name);
   if (named) return named;
   const used: Sheet[] = [];
-  for (const sheet of sheets) if (await hasRows(sheet)) used.push(sheet);
+  for (const sheet of sheets) if ((name !== undefined || !sheet.hidden) && (await hasRows(sheet))) used.push(sheet);
   if (name === undefined && used.length <= 1) return used[0];
   const problem = name === undefined ? "it has several sheets. Set `sheet`." : `it has no sheet "${name}".`;
   const names = used.map((each) => each.name);
-  throw new FileProblem(undefined, problem + suggest(name ?? "\0", names));
+  throw new FileProblem(
+    undefined,
+    problem + suggest(name ?? "\0", names),
+    name === undefined ? { sheets: names } : undefined,
+  );
 }
 
 /** The rows of one sheet. It is read as a stream: the libraries that know every kind of date hold it in memory. */
-export function xlsxRecords(path: string, name: string | undefined): Records {
+export function xlsxRecords(path: string, name: string | undefined, footer = 0): Records {
   return async function* (take) {
     const archive = await Archive.open(path).catch((error) => Promise.reject(damaged(error)));
     let contents: Awaited<ReturnType<typeof contentsOf>> | undefined;
@@ -84,8 +90,16 @@ export function xlsxRecords(path: string, name: string | undefined): Records {
         return false;
       });
       const cells = new Cells();
+      // A row is known not to be of the footer only once one far enough below it has come.
+      const held: SheetRow[] = [];
       for await (const rows of sheet ? sheetRows(archive, sheet.path, styles, strings) : []) {
-        for (const row of rows) take(cells.fill(row.cells, row.line));
+        for (const row of rows) {
+          held.push(row);
+          for (let [first] = held; first && first.line <= row.line - footer; [first] = held) {
+            held.shift();
+            take(cells.fill(first.cells, first.line));
+          }
+        }
         yield;
       }
     } finally {

@@ -7,9 +7,11 @@ import { passwordsIn } from "../../config/secrets.ts";
 import { isFileUrl, pathIn, sourceUrl } from "../../config/urls.ts";
 import type { Source, SourceEntry } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
+import { freeName } from "../../model/free-name.ts";
 import { Operation, type OperationOptions } from "../../sync/operation.ts";
 import { excludeCredentials } from "./credentials.ts";
-import { type Proposal, propose, proposeForFiles } from "./propose.ts";
+import { proposeForFiles } from "./files.ts";
+import { type Proposal, propose } from "./propose.ts";
 
 export interface InitOptions extends OperationOptions {
   source: string;
@@ -39,18 +41,43 @@ function nameEntries(entries: readonly SourceEntry[]): Map<SourceEntry, string> 
       string,
       string,
     ];
-    let name = taken.has(own.toLowerCase()) ? long : own;
-    for (let number = 2; taken.has(name.toLowerCase()); number++) name = `${long}_${number}`;
-    taken.add(name.toLowerCase());
-    names.set(entry, name);
+    names.set(entry, freeName(own, taken, long));
   }
   return names;
 }
 
-async function inspect(
-  operation: Operation,
-  source: Source,
-): Promise<{ proposals: Proposal[]; skipped: InitResult["skipped"] }> {
+interface Findings {
+  proposals: Proposal[];
+  skipped: InitResult["skipped"];
+}
+
+async function inspectFiles(operation: Operation, source: Source): Promise<Findings> {
+  const { proposals, skipped }: Findings = { proposals: [], skipped: [] };
+  const entries = await source.list();
+  const taken = new Set(entries.filter(({ visible }) => visible).map(({ name }) => name.toLowerCase()));
+  const add = async (entry: SourceEntry, name: string, sheet?: string): Promise<void> => {
+    try {
+      const found = await proposeForFiles(source, name, entry, sheet);
+      if ("proposal" in found) {
+        excludeCredentials(found.proposal, found.table);
+        proposals.push(found.proposal);
+      } else
+        for (const each of found.sheets)
+          await add(entry, freeName(`${name}_${each.replace(/[\s.*?-]+/g, "_")}`, taken), each);
+    } catch (error) {
+      if (error instanceof KakehiError && error.transient) throw error;
+      skipped.push({ table: sheet ? `${entry.path}, sheet ${sheet}` : entry.path, reason: operation.explain(error) });
+    }
+  };
+  for (const entry of entries) {
+    if (entry.leftOut) skipped.push({ table: entry.path, reason: entry.leftOut });
+    else await add(entry, entry.name);
+  }
+  return { proposals, skipped };
+}
+
+async function inspect(operation: Operation, source: Source): Promise<Findings> {
+  if (source.files) return inspectFiles(operation, source);
   const listed = await source.list();
   const { schemas } = operation.config;
   const inSchema = (entry: SourceEntry, names: string[]): boolean =>
@@ -68,8 +95,8 @@ async function inspect(
     try {
       if (!table || table instanceof KakehiError) throw table;
       if (table.columns.length === 0) throw new KakehiError("source", "it has no columns.");
-      const proposal = source.files ? proposeForFiles(name, entry, table) : await propose(source, name, table);
-      if (source.files || !entry.visible || name !== entry.name) proposal.options.from = entry.path;
+      const proposal = await propose(source, name, table);
+      if (!entry.visible || name !== entry.name) proposal.options.from = entry.path;
       excludeCredentials(proposal, table);
       proposals.push(proposal);
     } catch (error) {
@@ -160,7 +187,8 @@ export async function init(options: InitOptions): Promise<InitResult> {
     (operation) => operation.sources.attempt("main", ({ source }) => inspect(operation, source)),
   );
   if (proposals.length === 0) {
-    const why = skipped[0] ? `${skipped[0].table}: ${skipped[0].reason}` : "Check the database name in its URL.";
+    const reasons = skipped.slice(0, 20).map(({ table, reason }) => `${table}: ${reason}`);
+    const why = reasons.join("\n") || "Check the database or the path in its URL.";
     throw new KakehiError("source", `the source has no table that can be read. ${why}`);
   }
 

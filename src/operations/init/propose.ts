@@ -1,6 +1,7 @@
 import type { ConfigInput } from "../../config/schema.ts";
-import type { Source, SourceColumn, SourceEntry, SourceTable } from "../../engines/source.ts";
+import type { Source, SourceColumn, SourceTable } from "../../engines/source.ts";
 import { Misfit } from "../../formats/misfit.ts";
+import { freeName } from "../../model/free-name.ts";
 import { type ColumnType, formatType, isInteger, isTemporal, TEXT } from "../../model/types.ts";
 
 type Options = NonNullable<ConfigInput["tables"][string]>;
@@ -71,7 +72,11 @@ async function tryReading(
 }
 
 /** The `columns` setting that lets a table load, and a reason for each part of it. */
-function columnSettings(table: SourceTable, types: Map<string, ColumnType>, reasons: string[]): Options["columns"] {
+export function columnSettings(
+  table: SourceTable,
+  types: Map<string, ColumnType>,
+  reasons: string[],
+): Options["columns"] {
   const settings: Record<string, { type?: string; name?: string }> = {};
   const taken = new Set(["_deleted_at"]);
   for (const { name, type: own } of table.columns) {
@@ -80,9 +85,7 @@ function columnSettings(table: SourceTable, types: Map<string, ColumnType>, reas
       settings[name] = { type: formatType(type) };
       reasons.push(`${name} holds values that are ${formatType(type)}, though it is declared as ${formatType(own)}.`);
     }
-    let free = name;
-    for (let number = 2; taken.has(free.toLowerCase()); number++) free = `${name}_${number}`;
-    taken.add(free.toLowerCase());
+    const free = freeName(name, taken);
     if (free === name) continue;
     settings[name] = { ...settings[name], name: free };
     reasons.push(`${name} is renamed, as its name would clash with another in the warehouse.`);
@@ -91,20 +94,8 @@ function columnSettings(table: SourceTable, types: Map<string, ColumnType>, reas
   return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }
 
-const isStockLike = (name: string, table: SourceTable): boolean =>
+export const isStockLike = (name: string, table: SourceTable): boolean =>
   [name, ...table.columns.map((column) => column.name)].some((each) => STOCK_LIKE.test(each) && !/id$/i.test(each));
-
-export function proposeForFiles(name: string, { series }: SourceEntry, table: SourceTable): Proposal {
-  const mode = series ? "incremental" : "replace";
-  const reasons = [
-    series ? "Incremental: its files are dated or numbered, so each is loaded once." : "Replace: it is a single file.",
-  ];
-  if (isStockLike(name, table))
-    reasons.push(
-      "It looks like stock or balances. For a history, use `mode: snapshot`, with {date} in `from` where the names have one.",
-    );
-  return { table: name, mode, reasons, options: { mode } };
-}
 
 /** Chooses a mode for a table. Throws where it cannot be read. */
 export async function propose(source: Source, name: string, table: SourceTable): Promise<Proposal> {

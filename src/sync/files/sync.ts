@@ -1,109 +1,150 @@
-import { FILE_OPTIONS } from "../../config/schema.ts";
 import type { IncrementalConfig } from "../../config/tables.ts";
-import type { FileAccess, SourceFile } from "../../engines/source.ts";
-import { KakehiError } from "../../errors.ts";
-import { type LoadedFile, readLoadedFiles, recordFiles } from "../../state/files.ts";
+import type { ReadOptions } from "../../engines/source.ts";
+import { hasCode, KakehiError } from "../../errors.ts";
+import { Misfit } from "../../formats/misfit.ts";
+import { recordFiles } from "../../state/files.ts";
+import { markHookDue } from "../../state/hooks.ts";
 import { type TableState, writeState } from "../../state/tables.ts";
 import { alterTable } from "../alter.ts";
-import { guardReset } from "../guards.ts";
+import { widerGuess } from "../fitting.ts";
 import { whyReconcile } from "../incremental/schedule.ts";
 import type { Job } from "../job.ts";
-import { type Chooser, type Outcome, type Pairing, syncedState, withPairing } from "../pairing.ts";
+import { type Chooser, type Outcome, syncedState, withPairing } from "../pairing.ts";
 import { isReshaped } from "../shape.ts";
 import type { Unit } from "../unit.ts";
-import { mergeOfFiles, suspectFiles } from "./suspects.ts";
+import { type Arrivals, signatureOf } from "./arrivals.ts";
+import { chooseFiles } from "./choose.ts";
+import { guardCorrections, guardResent, guardUnclaimedRows } from "./guards.ts";
+import { guardRetype, mergeRetyping } from "./retype.ts";
+import { type FilePairing, mergeOfFiles, stageFiles, suspectFiles } from "./suspects.ts";
 
-/** What a run has to do about a table's files. */
-interface Arrivals {
-  read: SourceFile[];
-  /** Those whose entry in the state must be written. */
-  record: LoadedFile[];
-  /** Every file that is there is being read, and compared with the rows that it gave before. */
-  all: boolean;
-  /** Some of the files being read have been loaded before. */
-  rereads: boolean;
+/** The files that are set aside in this run, with their errors. */
+class BadFiles extends Map<string, KakehiError> {
+  /** Rows have been erased from the table, and an error must not quote a value of one. */
+  discreet = false;
+  /** Whether the warehouse has been given Parquet files to read itself. Its errors do not say which is damaged. */
+  parquet: "unused" | "direct" | "through kakehi" = "unused";
+
+  readonly setAside: NonNullable<ReadOptions["onBadFile"]> = ({ path }, error) => {
+    if (!(error instanceof KakehiError) || error.transient || error.failover) return false;
+    if (error instanceof Misfit && widerGuess(error)) return false;
+    const quotes = error instanceof Misfit && this.discreet;
+    const problem =
+      quotes &&
+      `${error.place}: column "${error.column.name}" has a value that does not fit its type. Correct it, or set a type under \`columns\`.`;
+    this.set(path, problem ? new KakehiError("data", problem) : error);
+    return true;
+  };
 }
 
-/** When this changes, the files that have been loaded may give other rows. */
-function signatureOf(config: IncrementalConfig): string {
-  const options = ["key", "include_columns", "exclude_columns", "columns", "retention", ...FILE_OPTIONS];
-  return JSON.stringify(options.map((option) => config[option as keyof IncrementalConfig]));
-}
-
-async function findArrivals(
-  job: Job<IncrementalConfig>,
-  unit: Unit,
-  access: FileAccess,
-  state: TableState | undefined,
-): Promise<Arrivals> {
-  const { config, options, operation } = job;
-  const present = await access.match(config.from ?? config.name);
-  const loaded = state ? await readLoadedFiles(unit, config.name) : new Map<string, LoadedFile>();
-  const record: LoadedFile[] = [];
-  for (const file of present.filter(({ path, version }) => loaded.get(path)?.version !== version)) {
-    record.push({ ...file, sha256: (await access.fingerprint(file)).sha256 });
-  }
-  const arrived = record.filter(({ path, sha256 }) => loaded.get(path)?.sha256 !== sha256);
-  // A key that a file no longer has falls back to the row of an earlier file, which must be read for it.
-  const mayUncover = config.key !== undefined && arrived.some(({ path }) => loaded.has(path));
-  // Under `auto` nothing is read twice: a file cannot change unseen.
-  const due = state && config.reconcile !== "auto" && whyReconcile(job, state, operation.now());
-  const all = Boolean(!state || options.fullRefresh || due || mayUncover || state.signature !== signatureOf(config));
-  const read = all ? present : arrived;
-  return { read, record, all, rereads: read.some(({ path }) => loaded.has(path)) };
-}
-
-async function loadFiles(
-  pairing: Pairing<IncrementalConfig>,
-  { read, record, all, rereads }: Arrivals,
-): Promise<Outcome> {
+async function loadFiles(pairing: FilePairing, arrivals: Arrivals, bad: BadFiles | undefined): Promise<Outcome> {
   const { job, unit, target, state, shape, feed, retained, now } = pairing;
-  guardReset(shape.reset[0], "the rows of files that have gone would lose their value");
+  const { read, record, forget, all, rereads } = arrivals;
+  if (bad?.parquet === "through kakehi") pairing.reader.asParquet = undefined;
+  else if (bad && pairing.reader.asParquet?.({ table: feed.table, columns: shape.columns, filters: [] }))
+    bad.parquet = "direct";
+  await guardUnclaimedRows(pairing, arrivals);
+  guardRetype(pairing, Boolean(bad?.size));
   job.decide(
     state ? "merge" : "load",
     `${read.length} ${all ? "files are read" : "files are new or have changed"}: ${feed.table.label}.`,
   );
-  const merge = mergeOfFiles(pairing, read);
-  await (state ? alterTable(unit, target, shape) : unit.create(target, shape.stored));
+  const merge = mergeOfFiles(pairing, arrivals);
+  await (state ? alterTable(unit, target, { ...shape, reset: [] }) : unit.create(target, shape.stored));
 
-  if (shape.key.length === 0 && !retained && !rereads) {
+  if (shape.key.length === 0 && !retained && !rereads && shape.reset.length === 0) {
     merge.counts.inserted = await unit.load(target, shape.columns, feed.rows(), { fresh: !state });
-  } else await merge.apply(await suspectFiles(pairing, read));
-  await recordFiles(unit, job.config.name, record, now, !state);
-  const reconciledAt = all ? now : state?.reconciledAt;
-  const retention = state ? state.retention : job.config.retention;
+  } else {
+    const staged = await stageFiles(pairing);
+    await guardResent(pairing, arrivals, staged, bad?.setAside);
+    await mergeRetyping(pairing, merge, await suspectFiles(pairing, arrivals, staged));
+    guardCorrections(pairing, arrivals, merge.counts.deleted, bad?.setAside);
+  }
+  await recordFiles(unit, job.config.name, record, now, state ? forget : "all");
+  // A file that has rows in the table and could not be read again is still to be read under the new options.
+  const complete = !arrivals.known.some(({ path }) => bad?.has(path));
+  const synced = syncedState(pairing, merge.rows);
   await writeState(unit, {
-    ...syncedState(pairing, merge.rows),
-    signature: signatureOf(job.config),
+    ...synced,
+    files: state?.files && !arrivals.arrived ? { ...state.files, traits: feed.table.traits } : synced.files,
+    signature: complete ? signatureOf(job.config) : state?.signature,
     keepsDeleted: true,
-    reconciledAt,
-    retention,
+    reconciledAt: all && complete ? now : state?.reconciledAt,
+    retention: state ? state.retention : job.config.retention,
   });
   const { inserted, updated, deleted } = merge.counts;
-  return { ...merge.counts, changed: !state || isReshaped(shape) || inserted + updated + deleted > 0 };
+  const changed = !state || isReshaped(shape) || inserted + updated + deleted + arrivals.moved.size > 0;
+  return { ...merge.counts, changed };
 }
 
-/** Loads each file once, and again when it is sent with other content. */
-export async function syncFiles(job: Job<IncrementalConfig>): Promise<void> {
+/** Ends a run that has no rows to read. */
+async function loadNothing(
+  job: Job<IncrementalConfig>,
+  unit: Unit,
+  state: TableState | undefined,
+  { read, record, forget, moved }: Arrivals,
+): Promise<void> {
   const { config, operation } = job;
+  job.decide("nothing", "no file is new or has changed.");
+  if (!state) return;
+  const empty = new Set(read.map(({ path }) => path));
+  const [entries, paths] = [record.filter(({ path }) => !empty.has(path)), forget.filter((path) => !empty.has(path))];
+  await recordFiles(unit, config.name, entries, operation.now(), paths);
+  if (moved.size > 0 && config.after) await markHookDue(unit, config.name, operation.now());
+  await writeState(unit, { ...state, syncedAt: operation.now() });
+}
+
+async function loadArrivals(job: Job<IncrementalConfig>, bad: BadFiles | undefined): Promise<void> {
+  const { config, options, operation } = job;
   let arrivals: Arrivals;
+  let notices: string[] = [];
+  let moved = false;
   const choose: Chooser = async (unit, access, state) => {
-    if (state && state.mode !== "incremental") {
-      throw new KakehiError(
-        "refused",
-        `the table was loaded in mode ${state.mode}, so its rows do not say which file they came from. Drop it in the warehouse to load it anew.`,
-      );
-    }
-    arrivals = await findArrivals(job, unit, access, state);
-    const table = arrivals.read.length > 0 ? await access.describeFiles(arrivals.read, config, true) : undefined;
-    // Files that have not even a header have nothing but the name of the file.
-    if (table && table.columns.length > 1) return table;
-    if (table) job.notify(`${table.label} is empty, and has not been loaded.`);
-    else if (!state) job.notify(`no file matches "${config.from ?? config.name}" yet.`);
-    else await recordFiles(unit, config.name, arrivals.record, operation.now(), false);
-    job.decide("nothing", "no file is new or has changed.");
-    if (state) await writeState(unit, { ...state, syncedAt: operation.now() });
-    return undefined;
+    if (bad) bad.discreet = state?.erased === true;
+    // Under `auto` nothing is read twice: a file cannot change unseen.
+    const due = state && config.reconcile !== "auto" && whyReconcile(job, state, operation.now());
+    const all = Boolean(!state || options.fullRefresh || due || state.signature !== signatureOf(config));
+    const chosen = await chooseFiles(job, unit, access, { state, all, bad, onBadFile: bad?.setAside });
+    ({ arrivals } = chosen);
+    [notices, moved] = [arrivals.notices, arrivals.moved.size > 0];
+    if (chosen.table) return chosen.table;
+    notices.push(...arrivals.read.map(({ path }) => `${path} is empty, and has not been loaded.`));
+    if (!state && notices.length === 0 && !bad?.size)
+      notices.push(`no file matches "${config.from ?? config.name}" yet.`);
+    return void (await loadNothing(job, unit, state, arrivals));
   };
-  await withPairing(job, (pairing) => loadFiles(pairing, arrivals), { choose });
+  await withPairing(job, (pairing) => loadFiles(pairing, arrivals, bad), { choose });
+  if (moved) job.changed();
+  job.notify(...abridged(notices));
+}
+
+const MOST_NOTICES = 20;
+
+const abridged = (notices: readonly string[]): readonly string[] =>
+  notices.length <= MOST_NOTICES
+    ? notices
+    : [...notices.slice(0, MOST_NOTICES), `${notices.length - MOST_NOTICES} more files are copies, renamed or empty.`];
+
+/**
+ * Loads each file once, and again when it is sent with other content. Without a key the files are independent of
+ * each other, so a bad one is reported and the others load. With one, a later file may build on an earlier.
+ */
+export async function syncFiles(job: Job<IncrementalConfig>): Promise<void> {
+  if (job.config.key) return loadArrivals(job, undefined);
+  const bad = new BadFiles();
+  try {
+    for (;;) {
+      const known = bad.size;
+      try {
+        return await loadArrivals(job, bad);
+      } catch (error) {
+        if (bad.parquet === "direct" && hasCode(error, "warehouse") && !error.transient) bad.parquet = "through kakehi";
+        else if (bad.size === known) throw error;
+        // A file that is left out must widen no column.
+        job.fitting.widened.clear();
+      }
+    }
+  } finally {
+    for (const error of bad.values()) job.fail(error);
+  }
 }
