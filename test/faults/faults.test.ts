@@ -141,7 +141,7 @@ async function play(engine) {
   await runOnPostgres(replica.url(), "SELECT pg_promote()");
   Object.assign(world.source, { server: replica, url: replica.url() });
   world.configure();
-  await calm(["run", "--allow-shrink"]);
+  await calm(["run", "--adopt", "--allow-shrink"]);
   await expectEqual(world, ["copy", "merged", "aging"]);
   if (SOAK) console.log(`${engine}: ${total} faults landed`, landed);
 }

@@ -11,6 +11,8 @@ const slotOf = (day) => new Date(Date.UTC(2025, 0, 1 + day)).toISOString().slice
 class Model {
   slots = new Map();
   spool = new Map();
+  /** The number of rows of every slot, also of those that have expired. */
+  sizes = new Map();
 
   expire() {
     const newestFirst = [...this.slots.keys()].sort().reverse();
@@ -18,6 +20,10 @@ class Model {
       (slot, index) => index > 0 && slot.slice(0, 7) !== newestFirst[index - 1].slice(0, 7),
     );
     const kept = [...newestFirst.slice(0, RETENTION.daily), ...monthEnds.slice(0, RETENTION.monthly)];
+    for (const [slot, rows] of this.slots) this.sizes.set(slot, rows.length);
+    // The last slot before one that has lost over half its rows stays.
+    const all = [...this.sizes.keys()].sort();
+    kept.push(...all.filter((slot, index) => this.sizes.get(all[index + 1]) < this.sizes.get(slot) / 2));
     for (const slot of newestFirst) if (!kept.includes(slot)) this.slots.delete(slot);
   }
 
