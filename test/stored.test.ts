@@ -39,6 +39,8 @@ describePairs(
         for (const { snapshots } of tables.slice(0, 2))
           expect(snapshots.map(({ state }) => state)).toEqual(["expired", "loaded", "loaded", "loaded", "spooled"]);
 
+        for (const call of ["check", "plan"]) expect((await p.call(call, { now })).ok, call).toBe(true);
+
         // The spooled rows can then only have come from the spool.
         await p.source.sql("UPDATE stock SET quantity = 5");
         const report = await p.call("run", { now });
@@ -57,6 +59,15 @@ describePairs(
         }
         expect(await p.stored("original_history.merged__deleted", "name")).toEqual([["sencha"]]);
         expect((await p.call("verify", { now })).ok).toBe(true);
+
+        // Each table has taken the first source that it saw.
+        await p.sync({ now });
+        cpSync(join(p.folder, "source.db"), join(p.folder, "other.db"));
+        p.config.sources = { ...CONFIG.sources, main: "sqlite:other.db" };
+        expect((await p.call("run", { now: () => noonOn(6) })).tables.map((table) => table.error_code)).toEqual([
+          ...Array(4).fill("refused"),
+          undefined,
+        ]);
 
         const fresh = await createProject(engines, { t: { mode: "replace" } }, "CREATE TABLE t (n integer)");
         await fresh.sync();

@@ -73,12 +73,14 @@ function slotAmong({ dialect }: Store, slots: readonly Slot[]): string {
   return `slot IN (${[...new Set(slots)].map((slot) => dialect.literal(slot, TEXT)).join(", ")})`;
 }
 
-export function writeEntry(store: Store, table: string, entry: LedgerEntry): Promise<void> {
+/** `isNew` spares looking through the ledger for the slot. */
+export function writeEntry(store: Store, table: string, entry: LedgerEntry, isNew: boolean): Promise<void> {
   const { slot, state, capturedAt, rows, lagSeconds, columns, schema } = entry;
   return LEDGER.put(
     store,
     { table_name: table, slot },
     { state, captured_at: capturedAt, row_count: rows, lag_seconds: lagSeconds, columns, table_schema: schema },
+    isNew,
   );
 }
 

@@ -115,8 +115,8 @@ export class StateTable<F extends Fields> {
     );
   }
 
-  async put(store: Store, match: StateRow<F>, values: StateRow<F>): Promise<void> {
-    const updated = await this.update(store, match, values);
+  async put(store: Store, match: StateRow<F>, values: StateRow<F>, isNew = false): Promise<void> {
+    const updated = isNew ? 0 : await this.update(store, match, values);
     if ((store.draft ? (await this.select(store, match)).length : updated) === 0)
       await this.insert(store, { ...match, ...values });
     store.draft?.put(this.name, match, values);

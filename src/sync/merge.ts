@@ -93,7 +93,8 @@ export class Merge {
 
   private async archive(rows: string, columns: readonly StoredColumn[]): Promise<void> {
     const { pairing } = this;
-    if (this.deletes !== "archive") return;
+    // Rows without a key can go even where they are meant to stay, when others take their cursor value.
+    if (this.deletes !== "archive" && !(this.sides.keepGone && this.sides.key.length === 0)) return;
     const copied = columns.filter(({ excluded }) => !excluded);
     pairing.archive = await archiveRows(pairing.unit, rows, copied, pairing.archive, pairing.now);
   }

@@ -17,7 +17,7 @@ function findColumn<C extends Column>(columns: readonly C[], name: string, { loo
   return findNamed(columns, name, (column) => column.name, looseNames ? looseName : undefined);
 }
 
-export function matchesColumn(name: string, pattern: string, looseNames: boolean | undefined): boolean {
+function matchesColumn(name: string, pattern: string, looseNames: boolean | undefined): boolean {
   return matchesGlob(name, pattern) || (looseNames === true && matchesGlob(looseName(name), looseName(pattern)));
 }
 
@@ -106,10 +106,4 @@ export function keyOf<C extends MappedColumn>(config: TableConfig, columns: read
 /** What the config calls a source's column in the warehouse. */
 export function storedName({ columns = {} }: TableConfig, name: string): string {
   return findNamed(Object.entries(columns), name, ([from]) => from)?.[1].name ?? name;
-}
-
-declare module "../engines/source.ts" {
-  interface SourceTable {
-    headers?: readonly (readonly string[])[];
-  }
 }

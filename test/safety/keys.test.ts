@@ -58,6 +58,18 @@ describe("a changed key", () => {
   });
 });
 
+test("a table without a key archives the rows that give way to others with their cursor value", async () => {
+  const p = await createProject(
+    LOCAL,
+    { t: { mode: "incremental", cursor: "day", append_only: true } },
+    "CREATE TABLE t (day date, event text); INSERT INTO t VALUES ('2026-03-01', 'a'), ('2026-03-01', 'b')",
+  );
+  await p.sync();
+  await p.source.sql("DELETE FROM t WHERE event = 'a'; INSERT INTO t VALUES ('2026-03-01', 'c')");
+  await p.sync();
+  expect(await p.stored("original_history.t__deleted", "event")).toEqual([["a"]]);
+});
+
 describePairs(
   "a very wide table",
   (engines) => {

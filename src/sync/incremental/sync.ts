@@ -260,7 +260,7 @@ async function step(pairing: Incremental): Promise<Step> {
     const step = (await isUnmatchable(pairing))
       ? await reload(pairing, cursor, state)
       : await mergeChanges(pairing, cursor, state);
-    if (change) shape.notices.push(`${change}.`);
+    if (change) job.notify(`${change}.`);
     return step;
   }
   if (state.signature !== signatureOf(pairing, cursor) || isReshaped(shape)) {

@@ -109,7 +109,8 @@ export class SlotHistory implements History {
 
   /** Records a change to slots that the views need not follow. */
   async revise(entries: readonly LedgerEntry[]): Promise<void> {
-    for (const entry of entries) await writeEntry(this.unit, this.unit.table, entry);
+    const known = new Set(this.ledger.map(({ slot }) => slot));
+    for (const entry of entries) await writeEntry(this.unit, this.unit.table, entry, !known.has(entry.slot));
     const slots = new Set(entries.map(({ slot }) => slot));
     this.ledger = [...this.ledger.filter(({ slot }) => !slots.has(slot)), ...entries].sort((a, b) =>
       a.slot < b.slot ? -1 : 1,

@@ -80,8 +80,8 @@ function isCaptured({ job, due, spooled, state }: Pending, entry: { kept: boolea
   const own = ({ manifest: { origin } }: SpooledCapture): boolean => !origin || !whyNotItsSource(state, origin);
   if (spooled.some((capture) => capture.manifest.slot === due && own(capture))) return true;
   if (!entry || options.backfill !== undefined) return entry?.kept === true;
-  // Only the source itself can tell whether a new URL leads to the same rows.
-  const known = !state?.source || overlap(state.source.listed, listedAddresses(operation.config, config.source));
+  // Only the source itself can tell whether a URL that is not on record leads to the same rows.
+  const known = overlap(state?.source?.listed ?? [], listedAddresses(operation.config, config.source));
   return known && !wasFuture(state, due as Slot);
 }
 
