@@ -107,6 +107,18 @@ const body = (engines) => {
     expect(await values(p)).toEqual(["a", "b", "c"]);
   });
 
+  test("a dated file is the same file beside its copy, and once it is packed", async () => {
+    const files = { "s_20260301.csv": ROWS, "s_20260301.csv.gz": gzipSync(ROWS), "s_20260302.csv": ROWS };
+    const p = await create({ mode: "snapshot", from: "s_{date}" }, files);
+    const at = "2026-03-03";
+    await p.sync({ at });
+    await p.source.put("s_20260302.csv.gz", gzipSync(ROWS));
+    expect((await p.sync({ at })).read).toBe(0);
+    for (const day of [1, 2]) await p.source.remove(`s_2026030${day}.csv`);
+    expect((await p.sync({ at })).read).toBe(0);
+    expect(await values(p)).toEqual(["a", "a", "b", "b"]);
+  });
+
   test("under `deletes: ignore` a keyed row stays when its file is sent again without it", async () => {
     const p = await create({ ...KEYED, deletes: "ignore" }, { "1.csv": "id,v\n2,old\n", "2.csv": ROWS });
     await p.sync();

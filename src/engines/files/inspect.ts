@@ -143,7 +143,7 @@ async function inspectText(content: Content, format: string | undefined, options
     head.text += text;
     if (!head.whole) break;
   }
-  if (head.text.slice(0, 100).split("\0").length > 5)
+  if (head.text.slice(0, 2).includes("\0") || head.text.slice(0, 100).split("\0").length > 5)
     throw new FileProblem(1, "it is not text in this encoding. Set `encoding`, such as utf-16le.");
   if (!options.format && MARKUP.test(head.text))
     throw new FileProblem(1, "it is an HTML or XML page, not a table. Have it sent again, as CSV or xlsx.");

@@ -2,6 +2,7 @@ import { looseName } from "../../model/names.ts";
 import { type ColumnType, commonType } from "../../model/types.ts";
 import { ABSENT, BARE, type Cell, NESTED, QUOTED, type SampleRow, STRING } from "./cells.ts";
 import { inferType, isNumeric } from "./inference.ts";
+import { isPlain } from "./numbers.ts";
 import {
   dateReader,
   findSpellings,
@@ -79,6 +80,8 @@ export function findFields(names: readonly (string | undefined)[], sample: Sampl
     const name = names[field];
     const respell = kind && (kind === "date" ? dateReader(spelling) : numberReader(spelling, false));
     const values = (columns[field] as Value[]).map((value) => {
+      if (kind === "number" ? isPlain(value.text) : /^\d{4}-[^m]*$/i.test(value.text) && !options.date_format)
+        return value;
       // A JSON string is never a number, however it is spelled.
       if (!respell || !isSpelled(value) || (kind === "number" && value.mark === STRING)) return value;
       const plain = respell(value.text);

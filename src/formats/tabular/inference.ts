@@ -1,5 +1,5 @@
 import { type ColumnType, formatType, INT64, TEXT, type TypeKind } from "../../model/types.ts";
-import { textFits } from "../encode.ts";
+import { ENCODER_SLACK, encoderFor } from "../encode.ts";
 import { namesUtc } from "../encode-times.ts";
 import { type Cell, NESTED, STRING } from "./cells.ts";
 
@@ -46,9 +46,18 @@ export const GUARDS: Partial<Record<TypeKind, Guard>> = {
   json: (_, __, ___, mark) => mark === NESTED,
 };
 
-function holds(type: ColumnType, { text, mark }: Cell): boolean {
-  const bytes = Buffer.from(text);
-  return (GUARDS[type.kind]?.(bytes, 0, bytes.length, mark) ?? true) && textFits(text, type);
+const [SHORT_TEXT, SHORT_VALUE] = [Buffer.alloc(256), Buffer.alloc(256 + ENCODER_SLACK)];
+
+/** Whether `type` holds a value. A sample has thousands, so they share their buffers. */
+function holder(type: ColumnType): (value: Cell) => boolean {
+  const [guard, encode] = [GUARDS[type.kind], encoderFor(type)];
+  return ({ text, mark }) => {
+    const short = text.length * 3 <= SHORT_TEXT.length;
+    const bytes = short ? SHORT_TEXT : Buffer.from(text);
+    const end = short ? bytes.write(text) : bytes.length;
+    if (guard && !guard(bytes, 0, end, mark)) return false;
+    return encode(bytes, 0, end, short ? SHORT_VALUE : Buffer.allocUnsafe(end + ENCODER_SLACK), 0) >= 0;
+  };
 }
 
 export const isNumeric = ({ kind }: ColumnType): boolean => /^(int|decimal|float)/.test(kind);
@@ -62,13 +71,11 @@ const looksLikeDate = (text: string): boolean => /^\d{4}([-/])\d\d?\1\d\d?([ T]\
 /** The narrowest type that holds every value as it is written. Undefined where there are no values. */
 export function inferType(values: readonly Cell[]): ColumnType | undefined {
   if (values.length === 0) return undefined;
-  const all = (type: ColumnType): boolean => values.every((value) => holds(type, value));
+  const all = (type: ColumnType): boolean => values.every(holder(type));
   const simple = [of("json"), of("boolean"), INT64, of("time"), of("timestamptz")].find(all);
   if (simple) return simple;
-  if (
-    values.every((value) => looksLikeDate(value.text) || holds(of("timestamp"), value)) &&
-    values.some((value) => holds(of("timestamp"), value))
-  ) {
+  const isMoment = holder(of("timestamp"));
+  if (values.every((value) => looksLikeDate(value.text) || isMoment(value)) && values.some(isMoment)) {
     return of(values.every(({ text }) => text.length <= 10) ? "date" : "timestamp");
   }
   // Whole numbers past 64 bits are ids. Long fractions and exponents were floats before they were written.

@@ -26,7 +26,10 @@ export class ObjectScanner {
   /** The last string had a backslash. */
   private escaped = false;
 
-  constructor(fields: Map<string, number>, advice = "Each line must hold one whole object.") {
+  constructor(
+    fields: Map<string, number>,
+    advice = "Each line must hold one whole object, or the file one array of them.",
+  ) {
     this.advice = advice;
     this.fields = fields;
   }

@@ -36,7 +36,18 @@ export const narrowed = (text: string): string =>
     .replace(/[￥−’\u00a0\u202f\u3000]/g, (letter) => LOOKALIKES[letter] ?? " ")
     .trim();
 
+/** Whether a text is a number in its plain spelling that can be no other, as most are. */
+export const isPlain = (text: string): boolean => /^-?\d+(?:\.\d\d?|\.\d{4,})?$/.test(text);
+
 export function parseNumber(text: string): WrittenNumber | undefined {
+  if (isPlain(text))
+    return {
+      negative: text[0] === "-",
+      oddSign: false,
+      unit: undefined,
+      body: text.replace("-", ""),
+      marks: text.includes(".") ? ["."] : [".", ","],
+    };
   const groups = text.length <= 80 ? DECORATED.exec(narrowed(text))?.groups : undefined;
   if (!groups) return undefined;
   const { sign, lead, open, inner, minus, body = "", trail, close } = groups;

@@ -2,6 +2,7 @@ import { looseName } from "../../model/names.ts";
 import { type Cells, FileProblem, type SampleRow } from "./cells.ts";
 import { looksLikeData } from "./header.ts";
 import { parseNumber, plainNumber } from "./numbers.ts";
+import { NULL_WORDS } from "./spelling.ts";
 
 /** What tells a file's data from the other records below its header. It is plain data, for other threads. */
 export interface ScreenPlan {
@@ -21,23 +22,34 @@ const WORDS =
   "(?:sub-? ?|grand )?totals?|(?:gesamt|zwischen)?summe|gesamt|totale|totaal|合計|小計|総合?計|合计|총계|합계";
 const TOTAL = new RegExp(`^[\\s*=<【[(-]*(?:${WORDS}|sum|計)[\\s*=>】\\]):.-]*$`, "i");
 const TOTAL_OF = new RegExp(`^(?:${WORDS})[\\s:(].|(?:\\s(?:${WORDS})|[合小総]計|[\\s月]計):?$`, "i");
+const MENTIONS_TOTAL = /tota|\bsum\b|summe|gesamt|計|计|계/i;
 const NOTE =
   /^(?:end of |eof$|(?:generated|exported|printed|created|confidential|copyright|page)\b|(?:source|notes?|total|count|rows|records) ?:|[※*©#]|以上|出典|注[:)]|\(?\d+ ?(?:rows?|records?|件))/i;
 
-const loose = (text: string): string => looseName(text.replace("\uFEFF", ""));
+const loose = (text: string): string => looseName(text.replace(/^\uFEFF/, "").replace(/^"(.*)"$/, "$1"));
 
 const amountOf = (text: string): number => {
   const number = parseNumber(text);
   return number ? Number(plainNumber(number, number.marks[0] ?? ".")) : Number.NaN;
 };
 
-/** A number for the first two bytes of a text or its last two, in any letter case. */
-const pairAt = (data: Buffer, at: number, end: number): number =>
-  (((data[at] as number) | 0x20) << 8) | (at + 1 < end ? (data[at + 1] as number) | 0x20 : 0);
+const HASHES = 1 << 14;
+
+/** A hash of the up to three bytes from `at` on, in any letter case. */
+function hashAt(data: Buffer, at: number, end: number): number {
+  const second = at + 1 < end ? (data[at + 1] as number) | 0x20 : 0;
+  const third = at + 2 < end ? (data[at + 2] as number) | 0x20 : 0;
+  return (((data[at] as number) | 0x20) * 4489 + second * 67 + third) & (HASHES - 1);
+}
 
 /** How the labels of totals start and end, so that few rows need a closer look. */
-const STARTS = ["to", "su", "gr", "ge", "zw", "合", "小", "総", "**", "==", "--", "【", "\uFEFF"];
-const ENDS = ["al", "ls", "me", "l:", "計", "计", "계"];
+const STARTS = ["tot", "sub", "sum", "gra", "ges", "zwi", "合", "小", "総", "【", "***", "===", "---"];
+const ENDS = ["tal", "als", "al:", "al*", "al)", "mme", "amt", "計", "计", "계"];
+
+/** What a hash may be that of. */
+const [LABEL_START, LABEL_END, NAME] = [1, 2, 4];
+
+const isDigit = (byte: number | undefined): boolean => (byte as number) >= 0x30 && (byte as number) <= 0x39;
 
 export function screenPlan(
   above: readonly SampleRow[],
@@ -53,7 +65,11 @@ export function screenPlan(
   return {
     repeated: above.map(({ cells }) => cells.map(({ text }) => text)),
     findsTotals: footer !== 0,
-    startsTyped: body.length > 0 && body.slice(0, 3).every(({ cells }) => looksLikeData(cells[0]?.text.trim() ?? "")),
+    startsTyped:
+      body.length > 0 &&
+      body
+        .slice(0, 3)
+        .every(({ cells }) => /^\d/.test(cells[0]?.text ?? "") && looksLikeData(cells[0]?.text.trim() ?? "")),
     sums:
       summed && !(whole && last[0]?.text.trim())
         ? last.map(({ text }, field) => (field > 0 && amountOf(text) ? sumOf(field) : 0))
@@ -70,28 +86,38 @@ export class Screen {
   private readonly plan: ScreenPlan;
   /** In loose spelling. */
   private readonly repeated: string[][];
-  private readonly starts = new Uint8Array(1 << 16);
-  private readonly ends = new Uint8Array(1 << 16);
+  private readonly hashes = new Uint8Array(HASHES);
   /** What is wrong with the last record, if it is the file's last too. */
   private suspicion: FileProblem | undefined;
 
   constructor(plan: ScreenPlan) {
     this.plan = plan;
     this.repeated = plan.repeated.map((texts) => texts.map(loose));
-    const bytesOf = (texts: readonly string[]): Buffer[] => texts.filter(Boolean).map((text) => Buffer.from(text));
-    for (const bytes of bytesOf([...STARTS, ...plan.repeated.flat().map((text) => text.trim())]))
-      this.starts[pairAt(bytes, 0, bytes.length)] = 1;
-    for (const bytes of bytesOf(ENDS)) this.ends[pairAt(bytes, bytes.length - 2, bytes.length)] = 1;
+    const mark = (text: string, kind: number): void => {
+      const bytes = Buffer.from(text);
+      const hash = (hashAt(bytes, 0, bytes.length) + (kind === NAME ? bytes.length : 0)) & (HASHES - 1);
+      this.hashes[hash] = (this.hashes[hash] as number) | kind;
+    };
+    for (const text of STARTS) mark(text, LABEL_START);
+    for (const text of ENDS) mark(text, LABEL_END);
+    // Each of several joined files may have had a byte order mark.
+    for (const text of plan.repeated.flat()) for (const start of ["", "\uFEFF"]) mark(start + text.trim(), NAME);
+    mark(`\uFEFF"${plan.repeated[0]?.[0]}"`, NAME);
   }
 
-  private isMarked({ data, starts, ends }: Cells, field: number): boolean {
+  /** Which of a total's label and a name of the header a field may be. */
+  private kindsOf({ data, starts, ends }: Cells, field: number): number {
+    const { hashes } = this;
     let start = starts[field] as number;
     let end = ends[field] as number;
     while (start < end && data[start] === 0x20) start++;
     while (start < end && data[end - 1] === 0x20) end--;
+    if (start === end) return 0;
+    const hash = hashAt(data, start, end);
     return (
-      start < end &&
-      (this.starts[pairAt(data, start, end)] === 1 || (end - start > 1 && this.ends[pairAt(data, end - 2, end)] === 1))
+      ((hashes[hash] as number) & LABEL_START) |
+      ((hashes[hashAt(data, Math.max(end - 3, start), end)] as number) & LABEL_END) |
+      ((hashes[(hash + end - start) & (HASHES - 1)] as number) & NAME)
     );
   }
 
@@ -99,19 +125,38 @@ export class Screen {
   isRepeat(cells: Cells): boolean {
     const { data, starts, ends, count } = cells;
     this.suspicion = undefined;
+    const start = starts[0] as number;
+    const end = ends[0] as number;
+    // A row with an id is data. One with a date may be that day's total.
+    if (start < end && isDigit(data[start]) && isDigit(data[end - 1]) && (end - start < 7 || isDigit(data[start + 4])))
+      return false;
     let field = 0;
     while (field < count - 1 && starts[field] === ends[field]) field++;
     let filled = count - 1;
     while (filled > field && starts[filled] === ends[filled]) filled--;
-    const last = data[(ends[field] as number) - 1] as number;
-    const first = data[starts[field] as number] as number;
-    const isNumber = last >= 0x30 && last <= 0x39 && first >= 0x30 && first <= 0x39;
-    if (field === 0 && isNumber) return false;
-    const marked = !isNumber && (this.isMarked(cells, field) || (field < filled && this.isMarked(cells, field + 1)));
-    if (!marked && filled > 0 && (field === 0 || this.plan.sums.length === 0)) return false;
+    const first = this.kindsOf(cells, field);
+    const second = field < filled ? this.kindsOf(cells, field + 1) : 0;
+    const isOddStart = this.plan.startsTyped && field === 0 && !isDigit(data[start]);
+    const mayBeFooter = filled === 0 || isOddStart || (field > 0 && this.plan.sums.length > 0);
+    if (first === 0 && (second & ~NAME) === 0 && !mayBeFooter) return false;
+    return this.looksCloser(cells, field, filled, [first, second], mayBeFooter);
+  }
+
+  /** `field` and `filled` are the first and the last field that have a value. */
+  private looksCloser(
+    cells: Cells,
+    field: number,
+    filled: number,
+    [first, second]: [number, number],
+    mayBeFooter: boolean,
+  ): boolean {
+    const isLabel = (kinds: number, at: number): boolean =>
+      (kinds & ~NAME) !== 0 && MENTIONS_TOTAL.test(cells.text(at));
+    const mayBeTotal = this.plan.findsTotals && (mayBeFooter || isLabel(first, field) || isLabel(second, field + 1));
+    if (!mayBeTotal && (first & NAME) === 0) return false;
     const texts = Array.from({ length: filled + 1 }, (_, index) => cells.text(index).trim());
-    if (marked && this.repeats(texts, cells.line)) return true;
-    if (this.plan.findsTotals) this.lookForTotal(texts, field, cells);
+    if (first & NAME && this.repeats(texts, cells.line)) return true;
+    if (mayBeTotal) this.lookForTotal(texts, field, cells);
     return false;
   }
 
@@ -145,10 +190,9 @@ export class Screen {
         });
     }
     const [first = ""] = texts;
-    if (
-      texts.length === 1 &&
-      (NOTE.test(first) || (startsTyped && !looksLikeData(first) && /\s|\P{ASCII}/u.test(first)))
-    )
+    // A word in place of an id or a date, as in `Average,,6`. A code such as A7 is data.
+    const isWord = startsTyped && !looksLikeData(first) && !NULL_WORDS.includes(first) && /^\D+$|\s/.test(first);
+    if ((texts.length === 1 && NOTE.test(first)) || (isWord && hasGap))
       this.suspicion = new FileProblem(line, `this last line looks like a note, not like data. ${FIX}`, {
         footer: true,
       });

@@ -1,6 +1,6 @@
 import { looseName } from "../../model/names.ts";
 import { byFormat, parseYearLast, unambiguousDate } from "./dates.ts";
-import { isAmbiguous, narrowed, parseNumber, plainNumber, type WrittenNumber } from "./numbers.ts";
+import { isAmbiguous, isPlain, narrowed, parseNumber, plainNumber, type WrittenNumber } from "./numbers.ts";
 import { type Conventions, type DateOrder, type DecimalMark, type FileTraits, together } from "./traits.ts";
 
 /** What the config says of how a file writes its values, and what earlier files have proved. */
@@ -55,9 +55,11 @@ export function dateReader({ dateFormat, dateOrder }: Spelling): Respell {
   };
 }
 
+const IP_ADDRESS = /^[12]?\d\d?(\.[0-2]\d\d){3}$/;
+
 /** The decimal mark that a number proves. An IP address proves nothing, nor does what may be a list. */
 function markProvedBy({ marks, body, unit }: WrittenNumber, commaSeparated = false): DecimalMark | undefined {
-  const unclear = /^\d+(\.\d{3}){3}$/.test(body) || (commaSeparated && !unit && /^\d+,\d+$/.test(body));
+  const unclear = IP_ADDRESS.test(body) || (commaSeparated && !unit && /^\d+,\d+$/.test(body));
   return marks.length === 1 && (marks[0] === "." || !unclear) ? marks[0] : undefined;
 }
 
@@ -94,8 +96,10 @@ interface Evidence extends Conventions {
 
 const DATE_LIKE = /^[\d０-９]{4} ?[-/.年].*[-/.月]|^\d\d?[-/.]\d\d?[-/.]\d\d|^\d\d?[ -][a-z]{3}|^[a-z]{3}[a-z]*\.? \d/i;
 
+const MAY_BE_NUMBER = /^(?:kr|zł)?[^a-z]{0,7}[\d０-９]/;
+
 function evidenceOf(values: readonly string[], options: SpellingOptions, commaSeparated: boolean): Evidence {
-  const isMost = ({ length }: readonly unknown[]): boolean => length > 0 && length * 2 >= values.length;
+  const isMost = ({ length }: { length: number }): boolean => length > 0 && length * 2 >= values.length;
   const formatted = options.date_format === undefined ? undefined : byFormat(options.date_format);
   const dates = values.filter((value) => DATE_LIKE.test(value) || (formatted && formatted(value) !== value));
   if (isMost(dates)) {
@@ -103,8 +107,19 @@ function evidenceOf(values: readonly string[], options: SpellingOptions, commaSe
     const dateOrder = together(...yearLast.map(({ proves, shortYear }) => (shortYear ? undefined : proves)));
     return { kind: "date", dateOrder, ambiguous: yearLast.length > 0 };
   }
-  const numbers = values.flatMap((value) => (/[\d０-９]/.test(value) && parseNumber(value)) || []);
-  if (!isMost(numbers)) return { kind: undefined, ambiguous: false };
+  // Of the plain numbers, one of each form says all that they can.
+  const plain = values.filter(isPlain);
+  const forms = [
+    plain.find((value) => value.includes(".")),
+    plain.find((value) => /^-?0*[1-9]\d*$/.test(value)),
+    plain[0],
+  ];
+  const written = values
+    .filter((value) => MAY_BE_NUMBER.test(value) && !isPlain(value))
+    .flatMap((value) => parseNumber(value) ?? []);
+  const numbers = [...forms.flatMap((value) => (value && parseNumber(value)) || []), ...written];
+  if (!isMost({ length: plain.length + written.length }) || values.every((value) => IP_ADDRESS.test(value)))
+    return { kind: undefined, ambiguous: false };
   const bare = numbers.filter(({ unit }) => !unit);
   const unit = numbers.find((number) => number.unit)?.unit;
   return {
