@@ -211,6 +211,15 @@ test("a later file of a glob settles an earlier one, and one that is emptied is 
   expect(await shown(p)).toBe("a|n\n#1|#2500\n#2|#0.5");
 });
 
+test("a spooled capture is read with what was proved, also where its column starts empty", async () => {
+  const p = await load("id;n\n1;0,5\n", { mode: "snapshot" });
+  await p.run({ at: "2026-03-01", warehouseDown: true });
+  p.source.put("t.csv", `id;n\n${many((n) => `${n};`)}2;2.500\n`);
+  await p.run({ at: "2026-03-02", warehouseDown: true });
+  await p.sync({ at: "2026-03-02" });
+  expect(await p.stored("t", "max(n)")).toEqual([["2500.000000000"]]);
+});
+
 test("a table that 0.1.0 loaded knows its columns too", async () => {
   const p = await load("name,city\nJo,Oslo\n");
   await p.sync();

@@ -1,6 +1,8 @@
+import { join } from "node:path";
 import { strToU8, unzipSync, zipSync } from "fflate";
 import { expect, test } from "vitest";
 import writeWorkbook from "write-excel-file/node";
+import { init, open } from "../../src/index.ts";
 import { WAREHOUSES } from "../support/engines.ts";
 import { FOLDER } from "../support/files.ts";
 import { createProject } from "../support/project.ts";
@@ -126,6 +128,16 @@ test("a hidden sheet is passed over, a total is named, and `decimal_mark` leaves
   p.tables.t.footer = 1;
   await p.sync();
   expect(await p.stored("t")).toEqual([["x", "1.234000000"]]);
+});
+
+test("init gives each sheet a table", async () => {
+  const p = await withWorkbook(
+    workbook({ In: row(text("a")) + row(number(1)), "Out 2": row(text("b")) + row(number(2)) }),
+  );
+  const config = join(p.folder, "kakehi.yaml");
+  await init({ source: p.source.root, config });
+  await (await open(config)).run();
+  expect([await p.stored("t_In"), await p.stored("t_Out_2")]).toEqual([[["1"]], [["2"]]]);
 });
 
 test("`sheet` picks one of several", async () => {

@@ -9,7 +9,9 @@ import { packingFor, unpacker } from "../../src/formats/packed.ts";
 import { PartWriter } from "../../src/formats/part-writer.ts";
 import { ABSENT, BARE, FileProblem, STRING, sampleOf } from "../../src/formats/tabular/cells.ts";
 import { CsvStream } from "../../src/formats/tabular/csv.ts";
+import { withoutFooter } from "../../src/formats/tabular/footer.ts";
 import { GUARDS } from "../../src/formats/tabular/inference.ts";
+import { jsonArrayRecords } from "../../src/formats/tabular/json-array.ts";
 import { jsonRecords } from "../../src/formats/tabular/json-lines.ts";
 import { usualCode, writeUsual } from "../../src/formats/usual.ts";
 import { parseType } from "../../src/model/types.ts";
@@ -180,6 +182,60 @@ test("JSON Lines, cut into any chunks, give the values that JSON.parse does, or 
     },
   );
   await fc.assert(property, { seed: 11, numRuns: RUNS });
+});
+
+async function* chunksOf(text, size) {
+  for (let [bytes, at] = [Buffer.from(text), 0]; at < bytes.length; at += size)
+    yield Buffer.from(bytes.subarray(at, at + size));
+}
+
+const holdsAsync = (...property) => fc.assert(fc.asyncProperty(...property), { seed: 11, numRuns: RUNS / 5 });
+
+const chunkSize = fc.integer({ min: 1, max: 20 });
+
+test("CSV with backslashes, cut into any chunks, gives the values that were escaped", async () => {
+  const value = textOf(["a", "N", "n", "在", "|", '"', "\\", "\n", "\r", " "], 5).map((text) => `x${text}`);
+  const rows = fc.array(fc.tuple(value, value), { maxLength: 3 });
+  await holdsAsync(rows, fc.constantFrom("", '"'), chunkSize, async (values, quote, size) => {
+    const written = (text) => quote + text.replace(/["|\\\n\r]/g, "\\$&") + quote;
+    const records = [];
+    const dialect = { delimiter: "|", quote: '"', escape: "\\", controls: true };
+    const stream = new CsvStream(dialect, (cells) => records.push([cells.text(0), cells.text(1)]));
+    for await (const chunk of chunksOf(values.map((row) => row.map(written).join("|")).join("\n"), size))
+      stream.push(chunk);
+    stream.end();
+    expect(records).toEqual(values);
+  });
+});
+
+test("a footer takes just its lines, however the text is cut", async () => {
+  const lines = fc.array(fc.constantFrom("a,1", "", ",", '"b"'), { maxLength: 6 });
+  await holdsAsync(
+    lines,
+    fc.constantFrom("\n", "\r\n", "\r"),
+    fc.integer({ min: 1, max: 3 }),
+    chunkSize,
+    async (above, ending, footer, size) => {
+      const all = [...above, "end"].map((line) => line + ending);
+      let kept = "";
+      for await (const chunk of withoutFooter(chunksOf(`${all.join("")},${ending}`, size), footer)) kept += chunk;
+      expect(kept).toBe(all.slice(0, -footer).join(""));
+    },
+  );
+});
+
+test("a JSON array, cut into any chunks, gives the objects that JSON.parse does", async () => {
+  const text = textOf(["a", "é", "{", "}", "]", '"', "\\", ","], 4);
+  const objects = fc.array(
+    fc.record({ a: text, b: fc.array(fc.record({ c: text }), { maxLength: 2 }) }, { noNullPrototype: true }),
+    { maxLength: 3 },
+  );
+  await holdsAsync(objects, fc.nat(2), chunkSize, async (values, indent, size) => {
+    const read = [];
+    const records = jsonArrayRecords(() => chunksOf(JSON.stringify(values, null, indent), size), new Map());
+    for await (const _ of records((cells) => read.push({ a: cells.text(0), b: JSON.parse(cells.text(1)) })));
+    expect(read).toEqual(values);
+  });
 });
 
 test("packed values come apart as they were, whatever bytes they hold", () => {

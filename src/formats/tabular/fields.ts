@@ -11,7 +11,7 @@ import {
   type Spelling,
   type SpellingOptions,
 } from "./spelling.ts";
-import type { FileTraits } from "./traits.ts";
+import type { Conventions, FileTraits } from "./traits.ts";
 
 export interface Field {
   name: string;
@@ -56,6 +56,12 @@ function exceptionIn(values: readonly Value[]): Field["exception"] {
   return at < 0 ? undefined : { line: (values[at] as Value).line, type };
 }
 
+/** For a column with no value in the sample. As text, a later 2.500 would be spooled as it is and then loaded as 2.5. */
+function typeProved({ decimalMark, dateOrder }: Conventions = {}): ColumnType | undefined {
+  if (decimalMark) return { kind: "decimal" };
+  return dateOrder && { kind: "date" };
+}
+
 /** The type and the spelling of each of a file's fields, from its first records. */
 export function findFields(names: readonly (string | undefined)[], sample: Sample, options: SpellingOptions): Fields {
   const nulls = new Set(options.nulls ?? NULL_WORDS);
@@ -87,7 +93,7 @@ export function findFields(names: readonly (string | undefined)[], sample: Sampl
       const plain = respell(value.text);
       return { ...value, text: typeof plain === "string" ? plain : plain.guess };
     });
-    const type = inferType(values);
+    const type = inferType(values) ?? typeProved(options.traits?.columns?.[looseName(name ?? "")]);
     const isText = type?.kind === "text";
     // NA is also Namibia, whatever it is in another column.
     for (const { text, mark } of type && !isText && !options.nulls ? (written[field] as Value[]) : [])
