@@ -115,6 +115,7 @@ describe("a file that can be read in two ways fails, until the option that it na
       "column_1|column_2|column_3\n#1|Jo|Oslo\n#2|Li|Rome",
     ],
     ["a,n\n,kg\nx,5\n", /line 2: .*units.*`skip: 2`/, { header: ["a", "n"], skip: 2 }, "a|n\nx|#5"],
+    ["a,n,m\n,$,-\nx,5,6\n", /line 2: .*units/, { header: ["a", "n", "m"], skip: 2 }, "a|n|m\nx|#5|#6"],
     ["A01,Jo\nA02,Li\n", /line 1: .*`header`/, { header: ["a", "b"] }, "a|b\nA01|Jo\nA02|Li"],
     ["a,b,n\nx,u,5\ny,v,7\n合計,,12\n", /line 4: .*total.*`footer`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],
     ["a,b,n\nx,u,5\ny,v,7\n,,12\n", /line 4: .*sum.*`footer`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],

@@ -163,7 +163,8 @@ function isUnits(row: SampleRow, header: SampleRow, below: readonly SampleRow[])
     (field) => /\p{L}|[%$€£¥]/u.test(texts[field] ?? "") && !NULL_WORDS.includes(texts[field] as string),
   );
   return (
-    row.cells.every(({ mark }) => mark < FAILED) && (words.length > 1 || (words.length === 1 && filled(row) === 1))
+    row.cells.every(({ mark }) => mark < FAILED) &&
+    (words.length > 1 || (words.length === 1 && texts.filter((text) => text && text !== "-").length === 1))
   );
 }
 
