@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { createRequire } from "node:module";
-import { Command, CommanderError, Option } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { withFileFlags } from "./file-flags.ts";
 import type { Invocation } from "./invocation.ts";
 
@@ -35,6 +35,12 @@ const commaList = (value: string, before: string[] = []): string[] => [
   ...before,
   ...value.split(",").map((item) => item.trim()),
 ];
+
+/** For a flag of which a second use would silently take the place of the first. */
+function once(value: string, before: string | undefined): string {
+  if (before === undefined) return value;
+  throw new InvalidArgumentError("It takes one value at a time.");
+}
 
 function selecting(base: Command): Command {
   return base
@@ -89,7 +95,7 @@ selecting(command("compact", "apply retention now and give space back", () => im
 );
 
 command("erase", "remove one key from a table, its archive, every slot and the spool", () => import("./erase.ts"))
-  .requiredOption("--table <table>", "a name, a glob or tag:NAME")
+  .requiredOption("--table <tables>", "names, globs or tag:NAME", commaList)
   .option("--key <values...>", "the key's values, or COLUMN=VALUE")
   .option("--yes", "erase the rows; without it they are only counted")
   .option("--history-only", "leave the table's current row, and go on loading it")
@@ -100,8 +106,8 @@ command(
   "remove an excluded column from a table, its archive, every slot and the spool",
   () => import("./drop.ts"),
 )
-  .requiredOption("--table <table>", "a name, a glob or tag:NAME")
-  .requiredOption("--column <column>", "a column that is excluded, or has left the source")
+  .requiredOption("--table <tables>", "names, globs or tag:NAME", commaList)
+  .requiredOption("--column <column>", "a column that is excluded, or has left the source", once)
   .option("--yes", "drop it; without this, the places that have it are only counted");
 
 selecting(command("export <format>", "dbt: write a sources.yml, with freshness", () => import("./export.ts"))).option(

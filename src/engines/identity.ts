@@ -7,8 +7,19 @@ export interface SourceIdentity {
   /** The addresses of the source's whole failover list. */
   listed: string[];
   server?: ServerIdentity;
-  /** The name that the config gave, and the table that the server took it for. */
-  table?: [from: string, found: string];
+  reading?: Reading;
+}
+
+/** Which of a source's rows a config asks for. */
+interface Reading {
+  /** The name that it gives, and the table that the source takes it for. */
+  from?: string;
+  found?: string;
+  /** A hash of its `from`, `query` and `where`. */
+  asked: string;
+  /** The name of its file, and a hash of its folder. */
+  file?: string;
+  folder: string;
 }
 
 /** A source, and how far it had come when it was read. */
@@ -25,18 +36,31 @@ export const overlap = (a: readonly string[], b: readonly string[]): boolean => 
 /** Why `now` is another source than `before`. Undefined where it is the same. */
 export function whyAnotherSource(before: Sighting, now: Sighting): string | undefined {
   const [was, is] = [before.source, now.source];
+  return whyAnotherDatabase(before, now) ?? (was.reading && is.reading && whyAnotherTable(was.reading, is.reading));
+}
+
+/** One config may be edited to read other rows. That is not what has happened where it is another config that asks. */
+function whyAnotherTable(was: Reading, is: Reading): string | undefined {
+  const bare = (found = ""): string => found.replace(/^[^.]*\./, "");
+  // Each tenant can have a schema, and each user a search path.
+  if (was.found !== is.found && bare(was.found) === bare(is.found))
+    return `where the table is ${is.found}, not ${was.found}`;
+  // A project may be deployed to a new folder each time.
+  const another = was.file !== is.file || (was.folder !== is.folder && was.from !== is.from);
+  return another && was.asked !== is.asked ? "of which another config asks for other rows" : undefined;
+}
+
+function whyAnotherDatabase(before: Sighting, now: Sighting): string | undefined {
+  const [was, is] = [before.source, now.source];
   const listed = overlap(was.listed, is.listed);
   if (!was.server?.ids.length || !is.server?.ids.length) return listed ? undefined : "another URL";
   if (was.server.database !== is.server.database) return "another database";
   const seen = overlap(was.seen, is.seen);
   if (!overlap(was.server.ids, is.server.ids) && (seen || !listed || !is.server.replicasDiffer))
     return "another server";
-  if (seen) return undefined;
   // A backup that has been restored for staging keeps the server's id.
-  if (before.position && now.position && isBehind(now.position, before.position)) return "an older copy of that server";
-  // Each user can have a search path of their own.
-  const [[from, found] = [], [fromNow, foundNow] = []] = [was.table, is.table];
-  return from === fromNow && found !== foundNow ? `where "${from}" is ${foundNow}, not ${found}` : undefined;
+  const behind = !seen && before.position && now.position && isBehind(now.position, before.position);
+  return behind ? "an older copy of that server" : undefined;
 }
 
 /** What is known of one source after it has been seen again. */

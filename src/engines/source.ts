@@ -82,6 +82,8 @@ export interface SourceTable {
   looseNames?: boolean;
   /** For a table of files: which they are. */
   files?: readonly SourceFile[];
+  /** By column, an id that it keeps when it is renamed, on an engine that has such ids. */
+  columnIds?: Record<string, string>;
   /** The names of their columns, for each file whose header differs from the one before. */
   headers?: readonly (readonly string[])[];
   /** What is worth knowing of how they are read. Reading them may add to it. */

@@ -2,6 +2,10 @@
 export interface ExcludedColumn {
   name: string;
   place: number;
+  /** The column that followed it. */
+  next?: string;
+  /** What the source knows it by, whatever it is called. */
+  id?: string;
 }
 
 /** What a table's last read showed of the columns that are kept back. */

@@ -10,7 +10,7 @@ import { concealRow } from "../sync/guards.ts";
 import { guardSource, sightingOf } from "../sync/identity.ts";
 import type { Operation } from "../sync/operation.ts";
 import { review } from "../sync/review.ts";
-import { headersOf, selectColumns } from "../sync/selection.ts";
+import { selectColumns } from "../sync/selection.ts";
 import { versionsTable } from "../sync/snapshot/delta.ts";
 import { Unit } from "../sync/unit.ts";
 import { fleetingStorage, whyUnwritable } from "../system/disk.ts";
@@ -46,12 +46,12 @@ function describe(
     const table = source.files ? undefined : await endpoint.describe(config);
     const reader = await source.open(table ? [table] : []);
     try {
-      guardSource(state, sightingOf(config, endpoint, reader, table), false);
+      guardSource(state, sightingOf({ operation, config }, endpoint, reader, table), false);
       if (table) {
         const columns = selectColumns(
           config,
           table,
-          screenColumns(config, headersOf(table), state && earlierColumns(state))?.held,
+          screenColumns(config, table, state && earlierColumns(state))?.held,
         );
         const tail = `LIMIT ${source.looselyTyped || columns.some(({ typed }) => typed) ? TRIED_ROWS : 0}`;
         for await (const _ of reader.read({ table, columns, filters: [config.where], tail }));

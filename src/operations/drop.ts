@@ -5,8 +5,8 @@ import type { Operation } from "../sync/operation.ts";
 import { removeFromTables } from "./holdings.ts";
 
 export interface DropOptions {
-  /** A name, a glob or `tag:NAME`. */
-  table: string;
+  /** Names, globs or `tag:NAME`. */
+  table: string | string[];
   /** A column that is excluded, or has left the source. */
   column: string;
   /** Without this, the places that have it are only counted. */

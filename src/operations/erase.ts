@@ -6,8 +6,8 @@ import type { Operation } from "../sync/operation.ts";
 import { removeFromTables } from "./holdings.ts";
 
 export interface EraseOptions {
-  /** A name, a glob or `tag:NAME`. */
-  table: string;
+  /** Names, globs or `tag:NAME`. */
+  table: string | string[];
   /** The key's value; one for each of its columns; or `column=value`, for any column. */
   key?: string | string[];
   /** Without this, rows are only counted. */

@@ -1,4 +1,6 @@
+import { KakehiError } from "../errors.ts";
 import type { TableOutcome } from "../events.ts";
+import { matchesGlob } from "../model/globs.ts";
 import { readStates } from "../state/tables.ts";
 import type { Holdings } from "../sync/erase/table.ts";
 import { Job } from "../sync/job.ts";
@@ -7,12 +9,12 @@ import { isForeign } from "../sync/snapshot/ownership.ts";
 import { expandFromNames, selectTables, spooledTables } from "./select.ts";
 
 /**
- * Runs work that removes data on each table that `pattern` picks, given what the warehouse and the spool hold of it.
+ * Runs work that removes data on each table that `patterns` pick, given what the warehouse and the spool hold of it.
  * With `wipe`, the warehouse then clears the bytes of what has gone.
  */
 export async function removeFromTables<R extends object>(
   operation: Operation,
-  pattern: string,
+  patterns: string | string[],
   wipe: boolean,
   initial: () => R,
   work: (job: Job, holdings: Holdings, result: R) => Promise<void>,
@@ -27,7 +29,16 @@ export async function removeFromTables<R extends object>(
   });
   const spooled = spooledTables(listing);
   const names = [...(states ?? []), ...spooled].map(({ name }) => name);
-  const { tables } = await selectTables(operation, { select: [pattern] }, expandFromNames(names), spooled);
+  const select = [patterns].flat();
+  if (select.length === 0) throw new KakehiError("config", "say which table, with --table.");
+  const { tables } = await selectTables(operation, { select }, expandFromNames(names), spooled);
+  for (const { name } of states ?? []) {
+    if (select.some((pattern) => matchesGlob(name, pattern)) && tables.every((table) => table.name !== name))
+      operation.notify(
+        "it is in the warehouse and no longer in the config, so it is left as it is. Add it to reach it.",
+        name,
+      );
+  }
   const done: [Job, R][] = [];
   for (const config of tables) {
     const [job, result] = [new Job(operation, config, {}), initial()];

@@ -57,6 +57,7 @@ export interface Manifest extends CaptureFacts {
   columns: CapturedColumn[];
   /** The names of all the source's columns, also of those that were kept back. */
   headers?: SourceTable["headers"];
+  columnIds?: SourceTable["columnIds"];
   looseNames?: boolean;
   primaryKey: string[];
   uniqueKeys: string[][];

@@ -39,6 +39,8 @@ interface Details {
   exclusions?: Exclusions;
   /** Rows have been erased from it, so it may have holds. */
   erased?: true;
+  /** An erasure has begun and not ended, so its rows may still be there. */
+  erasing?: true;
   files?: FilesSeen;
   /** A hash of the options that decide which rows the table holds and how they are matched. */
   signature?: string;
@@ -58,7 +60,9 @@ interface Details {
   every?: Period;
   /** The slots from this one on were later than the last run's clock. */
   futureFrom?: Slot;
-  /** The newest slot that was captured while the source's own clock agreed with kakehi's. */
+  /** From this slot on, kakehi's clock has been far ahead of the source's. */
+  doubtfulFrom?: Slot;
+  /** The last slot that was captured while the source's own clock agreed with kakehi's. */
   confirmedThrough?: Slot;
   /** Up to this slot, `compact --allow-shrink` has accepted that the table shrank. */
   shrunkThrough?: Slot;

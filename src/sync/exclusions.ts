@@ -1,10 +1,11 @@
 import type { TableConfig } from "../config/tables.ts";
+import type { SourceTable } from "../engines/source.ts";
 import { KakehiError } from "../errors.ts";
-import type { Exclusions } from "../model/exclusions.ts";
+import type { ExcludedColumn, Exclusions } from "../model/exclusions.ts";
 import { looseName } from "../model/names.ts";
 import { namesOf } from "../model/renames.ts";
 import { renamesOf, type StoredColumn, type TableState } from "../state/tables.ts";
-import { columnRules } from "./selection.ts";
+import { columnRules, headersOf } from "./selection.ts";
 
 /** What is known of a source's columns from its last read. */
 export interface EarlierColumns {
@@ -22,47 +23,65 @@ export const earlierColumns = ({
 });
 
 /** `screenColumns`, for one table or file. */
-function screenHeader(config: TableConfig, names: readonly string[], before: EarlierColumns | undefined): Exclusions {
+function screenHeader(
+  config: TableConfig,
+  names: readonly string[],
+  ids: SourceTable["columnIds"],
+  before: EarlierColumns | undefined,
+): Exclusions {
   const rules = columnRules(config);
-  const present = names.flatMap((name, place) => (rules.excludes(name) ? [{ name, place }] : []));
+  const present = names.flatMap((name, place): ExcludedColumn[] =>
+    rules.excludes(name) ? [{ name, place, next: names[place + 1], id: ids?.[name] }] : [],
+  );
   if (!before) return { excluded: present };
 
   const fold = config.files ? looseName : (name: string): string => name.toLowerCase();
+  const places = new Map(names.map((name, place) => [fold(name), place]));
+  const placeOf = (name = ""): number => places.get(fold(name)) ?? -1;
   const among = (some: readonly string[]): ((name: string) => boolean) => {
     const folded = new Set(some.map(fold));
     return (name) => folded.has(fold(name));
   };
-  const unplaced = (some: readonly string[]) => some.map((name) => ({ name, place: -1 }));
-  // With nothing on record, the names that the table's own entry excludes are taken to have been there.
-  const earlier = [...(before.exclusions?.excluded ?? unplaced(config.spelled)), ...unplaced(before.read)].filter(
-    ({ name }) => rules.excludes(name),
+  // With nothing on record, any exclusion that finds no column may have found one the last time.
+  const unmatched = (config.exclude_columns ?? []).filter(
+    (pattern) => !names.some(columnRules({ ...config, exclude_columns: [pattern] }).excludes),
   );
-  const [isThere, wasExcluded, wasRead] = [among(names), among(earlier.map(({ name }) => name)), among(before.read)];
-  const vanished = earlier.filter(({ name }) => !isThere(name));
+  const unplaced = (some: readonly string[]): ExcludedColumn[] => some.map((name) => ({ name, place: -1 }));
+  const known = [...unplaced(before.read), ...(before.exclusions?.excluded ?? unplaced(unmatched))];
+  const earlier = [...new Map(known.map((column) => [fold(column.name), column])).values()].filter(({ name }) =>
+    rules.excludes(name),
+  );
+  const [wasExcluded, wasRead] = [among(earlier.map(({ name }) => name)), among(before.read)];
+  const vanished = earlier.filter(({ name }) => placeOf(name) < 0);
   const appeared = names.filter((name) => !wasRead(name) && !wasExcluded(name));
-  const held = appeared
-    .filter((name) => rules.loads(name) && !rules.names(name))
-    .filter((name) => vanished.length > 0 || earlier.some(({ place }) => names[place] === name));
+  // A column that has been made anew under an excluded name stands at the end, past its former neighbour.
+  const replaces = (name: string, { name: own, place, next }: ExcludedColumn): boolean =>
+    names[place] === name || (placeOf(name) < placeOf(next) && placeOf(next) < placeOf(own));
+  const isSuspect = (name: string): boolean =>
+    earlier.some(({ id }) => id !== undefined && id === ids?.[name]) ||
+    (appeared.includes(name) && (vanished.length > 0 || earlier.some((column) => replaces(name, column))));
+  const held = names.filter((name) => isSuspect(name) && rules.loads(name) && !rules.names(name));
   if (held.length > 0) return { excluded: [...earlier, ...present.filter(({ name }) => !wasExcluded(name))], held };
   const settled = appeared.filter((name) => rules.excludes(name) || rules.names(name));
-  return { excluded: settled.length < vanished.length ? [...present, ...vanished] : present };
+  const missed = vanished.filter(({ name }) => before.exclusions || config.spelled.includes(name) || wasRead(name));
+  return { excluded: settled.length < missed.length ? [...present, ...missed] : present };
 }
 
 /**
  * Finds the new columns that may be excluded ones under another name: any that appears once an excluded one has
- * vanished, and one that stands where an excluded one stood. Each of `headers` is set against those before it.
+ * vanished, and one that stands where an excluded one stood. Each file's header is set against those before it.
  */
 export function screenColumns(
   config: TableConfig,
-  headers: readonly (readonly string[])[],
+  table: SourceTable,
   before: EarlierColumns | undefined,
 ): Exclusions | undefined {
   if (!config.exclude_columns?.length) return undefined;
   const { loads } = columnRules(config);
   const held = new Set<string>();
   let known = before;
-  for (const names of headers) {
-    const exclusions = screenHeader(config, names, known);
+  for (const names of headersOf(table)) {
+    const exclusions = screenHeader(config, names, table.columnIds, known);
     for (const name of exclusions.held ?? []) held.add(name);
     const read = new Set([...(known?.read ?? []), ...names.filter((name) => loads(name) && !held.has(name))]);
     known = { read: [...read], exclusions };
@@ -79,7 +98,7 @@ export function heldColumnsError(config: TableConfig, exclusions: Exclusions | u
   const quoted = (names: readonly string[], joint: string): string => names.map((name) => `"${name}"`).join(joint);
   return new KakehiError(
     "refused",
-    `the new column ${quoted(held, ", ")} is held back, as it may be the excluded ${quoted(excluded, " or ")} under ` +
+    `column ${quoted(held, ", ")} is held back, as it may be the excluded ${quoted(excluded, " or ")} under ` +
       `another name. The other columns still sync. Add it to \`exclude_columns\`, or load it with \`columns: { ${held[0]}: {} }\`.`,
   );
 }

@@ -4,7 +4,7 @@ import { hasCode, KakehiError } from "../errors.ts";
 import { noCounts, type RunResult, type RunStatus } from "../events.ts";
 import type { Hold } from "../state/holds.ts";
 import type { TableState } from "../state/tables.ts";
-import { HoldFilter } from "./erase/holds.ts";
+import { HoldFilter, UNFINISHED_ERASE } from "./erase/holds.ts";
 import { heldColumnsError, leftoverColumns } from "./exclusions.ts";
 import { Feed, type Opened, type Progress } from "./feed.ts";
 import { Fitting } from "./fitting.ts";
@@ -32,8 +32,10 @@ export class Job<C extends TableConfig = TableConfig> {
   readonly result: RunResult;
   readonly startedAt: Date;
   readonly fitting = new Fitting();
+  /** It is part of a run, and captures what its clock says is due. */
+  capturing = false;
   /** The columns of the table, as far as the work has come to know them. `end` reports those that are kept back. */
-  columns: Pick<TableState, "columns" | "archive" | "exclusions"> | undefined;
+  columns: Pick<TableState, "columns" | "archive" | "exclusions" | "erasing"> | undefined;
   private readonly startMs = performance.now();
 
   constructor(operation: Operation, config: C, options: SyncOptions) {
@@ -113,7 +115,7 @@ export class Job<C extends TableConfig = TableConfig> {
     const { zero_dates, suppressed } = this.result;
     const held = heldColumnsError(config, columns?.exclusions);
     if (held) this.fail(held);
-    if (columns) this.notify(...leftoverColumns(config, columns));
+    if (columns) this.notify(...leftoverColumns(config, columns), ...(columns.erasing ? [UNFINISHED_ERASE] : []));
     if (suppressed > 0) this.notify(`${suppressed} erased rows are still in the source, and were held back.`);
     if (zero_dates > 0) this.notify(`${zero_dates} all-zero dates were read as NULL.`);
     this.result.seconds = this.seconds;

@@ -10,6 +10,7 @@ import { deleteHold, type Hold, readHolds } from "../state/holds.ts";
 import { markHookDue } from "../state/hooks.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import { adoptTable } from "./adopt.ts";
+import { mayLiftHolds } from "./erase/holds.ts";
 import type { Feed } from "./feed.ts";
 import { traitsOf } from "./files/traits.ts";
 import { filesAfter, filesOf } from "./files-seen.ts";
@@ -110,7 +111,7 @@ async function pair<C extends MirrorConfig>(
   let state = await confirmed(unit, target, known);
   job.columns = state;
   const now = operation.now();
-  const sighting = sightingOf(config, endpoint, reader, described);
+  const sighting = sightingOf(job, endpoint, reader, described);
   const moved = whyNotItsSource(state, sighting) !== undefined;
   const distrust = whyDistrusted(config, state, reader, moved, now);
   // A replica that is new and behind may yet catch up, or give way to the next URL.
@@ -118,8 +119,9 @@ async function pair<C extends MirrorConfig>(
   if (!options.fullRefresh && !options.adopt && (!moved || maybeReplica)) guardReplica(reader, state?.position);
   const identity = guardSource(state, sighting, options.adopt);
   if (state) state = { ...state, source: identity, ...(distrust ? { signature: undefined, mark: undefined } : {}) };
-  // With no arrival on record, the wait for the next file counts from now.
-  if (state && config.files) state.files ??= { version: "", arrivedAt: now.toISOString() };
+  // With no arrival on record, or one under a wrong clock, the wait for the next file counts from now.
+  if (state && config.files && (!state.files || isAhead(new Date(state.files.arrivedAt), now)))
+    state.files = { version: "", ...state.files, arrivedAt: now.toISOString() };
 
   const table =
     described ??
@@ -165,8 +167,7 @@ export async function withPairing<C extends MirrorConfig, T extends Outcome>(
         if (!pairing) return undefined;
         const outcome = await namingRows(pairing.shape, pairing.feed, async () => {
           const outcome = await work(pairing);
-          // A file can always be sent again.
-          const spent = config.files || options.discard ? [] : await pairing.feed.spentHolds();
+          const spent = options.discard || !mayLiftHolds(config, pairing.state) ? [] : await pairing.feed.spentHolds();
           for (const hold of spent) await deleteHold(unit, config.name, hold);
           return outcome;
         });
@@ -183,7 +184,7 @@ export async function withPairing<C extends MirrorConfig, T extends Outcome>(
   if (!done) return undefined;
   const { shape, archive } = done.pairing;
   job.notify(...shape.notices);
-  job.columns = { columns: shape.stored, exclusions: shape.exclusions, archive };
+  job.columns = { columns: shape.stored, exclusions: shape.exclusions, archive, erasing: done.pairing.state?.erasing };
   return done.outcome;
 }
 
@@ -204,6 +205,7 @@ export function syncedState(pairing: Pairing, rows: number): TableState {
     source: identity,
     exclusions: shape.exclusions,
     erased: holds.length > 0 || undefined,
+    erasing: state?.erasing,
     files: filesAfter(state?.files, filesOf(feed.table, now)),
   };
 }

@@ -3,6 +3,7 @@ import type { MappedColumn, SourceTable } from "../engines/source.ts";
 import type { WarehouseDialect } from "../engines/warehouse.ts";
 import { castsExactly, formatType, isTextual } from "../model/types.ts";
 import type { TableState } from "../state/tables.ts";
+import { UNFINISHED_ERASE } from "./erase/holds.ts";
 import { heldColumnsError, leftoverColumns } from "./exclusions.ts";
 import { Fitting } from "./fitting.ts";
 import { guardKeyed, guardMode } from "./guards.ts";
@@ -11,7 +12,7 @@ import { cursorOf } from "./incremental/cursor.ts";
 import { lacksKey, unmatchableKey } from "./key-change.ts";
 import type { Operation } from "./operation.ts";
 import { placementOf } from "./placement.ts";
-import { keyOf, selectColumns } from "./selection.ts";
+import { keyOf, selectColumns, unknownColumns } from "./selection.ts";
 import { planShape, type Shape } from "./shape.ts";
 import { guardHistory } from "./snapshot/history.ts";
 
@@ -77,6 +78,7 @@ export function review(
     columns: planned?.columns ?? selectColumns(config, table),
     key: key ?? [],
   };
+  if (state?.erasing) problems.push(UNFINISHED_ERASE);
   const held = heldColumnsError(config, planned?.exclusions);
   if (held) problems.push(held.message);
   if (key) attempt(() => guardKeyed(config, shape, table));
@@ -93,6 +95,7 @@ export function review(
       .filter(({ from }) => !from.indexed)
       .map(({ name }) => `cursor column "${name}" has no index, so each run scans the table. Add one if it is large.`),
     ...(state ? leftoverColumns(config, state) : []),
+    ...(state ? unknownColumns(config, table) : []),
     ...tightTypes(shape.columns, dialect),
     ...(table.inconsistent ? [`${table.label} cannot be read at one point in time: ${table.inconsistent}.`] : []),
   ];

@@ -9,7 +9,7 @@ import { type Column, type ColumnType, commonType, formatType, isInteger, sameTy
 import { readColumns, type StoredColumn } from "../state/tables.ts";
 import { earlierColumns, isLeftOut, screenColumns } from "./exclusions.ts";
 import type { Fitting } from "./fitting.ts";
-import { headersOf, keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
+import { keyOf, type SelectedColumn, selectColumns, unknownColumns } from "./selection.ts";
 
 export interface TypeChange extends Column {
   was: ColumnType;
@@ -145,7 +145,7 @@ export function planShape(input: ShapeInput): Shape {
   if (!input.stored && unknown.length > 0) throw new KakehiError("refused", unknown.join(" "));
   const exclusions = screenColumns(
     config,
-    headersOf(table),
+    table,
     input.stored && earlierColumns({ columns: [...input.stored], exclusions: input.exclusions }),
   );
   const selected = selectColumns(config, table, exclusions?.held).map((column) => ({

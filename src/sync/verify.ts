@@ -4,6 +4,7 @@ import { recordFiles } from "../state/files.ts";
 import { writeState } from "../state/tables.ts";
 import { differsSql, type Fresh, IS_NEW, sameKeySql } from "./diff/changes.ts";
 import { findSuspects, type Sides, type Suspects } from "./diff/suspects.ts";
+import { UNFINISHED_ERASE } from "./erase/holds.ts";
 import type { Arrivals } from "./files/arrivals.ts";
 import { guardResent, guardUnclaimedRows } from "./files/guards.ts";
 import { type FilePairing, mergeOfFiles, stageFiles, suspectFiles } from "./files/suspects.ts";
@@ -78,6 +79,7 @@ export async function verifyTable(pairing: Pairing, repair: boolean, files?: Arr
     if (missing > 0) return { ...noDifferences(), missing };
   }
   if (!state || state.loading) throw notLoaded();
+  if (state.erasing) throw new KakehiError("refused", UNFINISHED_ERASE);
   if (isReshaped(shape)) {
     throw new KakehiError("refused", "the table's columns are no longer those of its source. Run `kakehi run` first.");
   }

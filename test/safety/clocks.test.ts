@@ -61,6 +61,55 @@ describe("a wrong clock", () => {
     for (const view of ["stock", "stock__latest"]) expect(await p.stored(view, "DISTINCT _slot")).toEqual([[slot]]);
   });
 
+  const daysFromNow = (days) => ({ at: Date.now() + days * 86_400_000 });
+
+  test.each([
+    ["compact", LOCAL.source],
+    ["run", SOURCES.postgres],
+  ])("that is behind for one %s does not have the slot captured again", async (call, source) => {
+    const p = await createProject({ ...LOCAL, source }, { stock: { mode: "snapshot", every: "month" } }, STOCK);
+    await p.sync();
+    await p.call(call, daysFromNow(-40));
+    await p.source.sql("UPDATE stock SET quantity = 2");
+    await p.sync();
+    for (const view of ["stock", "stock__latest"]) expect(await p.stored(view, "DISTINCT quantity")).toEqual([["1"]]);
+  });
+
+  test("does not have an emptied source replace a slot", async () => {
+    const p = await createProject(LOCAL, { stock: { mode: "snapshot" } }, STOCK);
+    for (const number of [1, 2, 1]) await p.sync(day(number));
+    await p.source.sql("DELETE FROM stock");
+    expect((await p.run(day(2))).error).toContain("--allow-shrink");
+    expect(await p.stored("stock", "count(*)")).toEqual([["20"]]);
+  });
+
+  test.skipIf(!postgres)(
+    "that the source's own shows to be ahead expires nothing, however long it stays so",
+    async () => {
+      const p = await createProject(
+        { ...LOCAL, source: SOURCES.postgres },
+        { stock: { mode: "snapshot", retention: { daily: 1 } } },
+        STOCK,
+      );
+      const { slot } = await p.sync();
+      for (const days of [180, 181, 182])
+        expect((await p.sync(daysFromNow(days))).notices.join()).toContain("has not come yet");
+      await p.call("compact", daysFromNow(182));
+      await p.sync();
+      expect(await p.stored("stock__latest", "DISTINCT _slot")).toEqual([[slot]]);
+    },
+  );
+
+  test("does not leave a feed that has stopped looking fresh", async () => {
+    const p = await createProject(
+      { ...LOCAL, source: FOLDER },
+      { t: { mode: "incremental", from: "*.csv", fresh_within: "1 day" } },
+    );
+    p.source.put("1.csv", "id\n1\n");
+    for (const options of [AHEAD, day(1), day(5)]) await p.sync(options);
+    expect((await p.call("status", day(5))).tables[0].stale).toBe(true);
+  });
+
   test("does not silence the alerts on missed slots", async () => {
     const p = await createProject(LOCAL, { stock: { mode: "snapshot" } }, STOCK);
     const hook = await startWebhook();

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { describePairs, EVERY_WAREHOUSE, LOCAL } from "../support/engines.ts";
+import { describePairs, EVERY_WAREHOUSE, LOCAL, postgres, SOURCES } from "../support/engines.ts";
 import { FOLDER, inDuckDb } from "../support/files.ts";
 import { createProject, fill } from "../support/project.ts";
 import { filesWith } from "../support/traces.ts";
@@ -118,6 +118,60 @@ describe("erase", () => {
     expect(await names(p)).toEqual(["Cy", "Cy", "Alice,Cy", "Alice,Cy"]);
     await p.sync(day(3));
     expect(await names(p)).toEqual(Array(4).fill("Alice,Bob,Cy"));
+  });
+
+  test("names older rows that have the value in a column which may have been the same", async () => {
+    const { series, delta } = tables();
+    const p = await createProject(LOCAL, { series, delta }, people());
+    await p.sync(day(1));
+    await p.source.sql("ALTER TABLE people RENAME email TO mail; ALTER TABLE people RENAME name TO label");
+    await p.sync(day(2));
+    for (const { error } of (await erase(p)).tables) expect(error).toContain("--key email=… --history-only");
+    expect((await erase(p, { key: `email=${ALICE}`, historyOnly: true })).ok).toBe(true);
+    expect((await erase(p)).ok).toBe(true);
+    expect(filesWith(p.folder, ALICE)).toEqual(["source.db"]);
+  });
+
+  test("that fails is reported until it has been run again, and its hold stays", async () => {
+    const p = await createProject(
+      { ...LOCAL, source: postgres ? SOURCES.postgres : LOCAL.source },
+      { people: tables().people },
+      people(),
+    );
+    await p.warehouse.sql(
+      "CREATE SCHEMA original; CREATE TABLE original.people (email text PRIMARY KEY, name text, version integer)",
+    );
+    await p.sync({ adopt: true });
+    await p.warehouse.sql(
+      `CREATE TABLE original.notes (email text REFERENCES original.people (email)); INSERT INTO original.notes VALUES ('${ALICE}')`,
+    );
+    expect((await erase(p)).ok).toBe(false);
+    expect((await p.run()).notices.join()).toContain("has not finished");
+    for (const call of ["check", "verify"]) expect((await p.call(call)).tables[0].error).toContain("has not finished");
+    await p.warehouse.sql("DROP TABLE original.notes");
+    expect((await erase(p)).ok).toBe(true);
+    expect((await p.verify()).error).toBeUndefined();
+  });
+
+  test("holds while a query hides the row, and a release brings it back past the cursor", async () => {
+    const query = "SELECT * FROM people WHERE name <> 'hidden'";
+    const p = await createProject(
+      LOCAL,
+      { people: { ...tables().people, query, key: "email", lookback: 0 } },
+      people(),
+    );
+    await p.source.sql("UPDATE people SET version = 9 WHERE name = 'Bob'");
+    await p.sync();
+    await erase(p);
+    for (const name of ["hidden", "Alice"]) {
+      await p.source.sql(`UPDATE people SET name = '${name}' WHERE email = '${ALICE}'`);
+      await p.sync();
+    }
+    expect(await names(p)).toEqual(["Bob,Cy"]);
+    p.tables.people.reconcile = "never";
+    await erase(p, { release: true });
+    await p.sync();
+    expect(await names(p)).toEqual(["Alice,Bob,Cy"]);
   });
 
   test("holds before the first load, and while `where` hides the row", async () => {

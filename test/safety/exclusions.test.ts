@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { describePairs, EVERY_WAREHOUSE, LOCAL } from "../support/engines.ts";
+import { describePairs, EVERY_WAREHOUSE, LOCAL, postgres, SOURCES } from "../support/engines.ts";
 import { FOLDER } from "../support/files.ts";
 import { createProject } from "../support/project.ts";
 import { filesWith } from "../support/traces.ts";
@@ -39,6 +39,38 @@ describePairs("an excluded column", (engines) => {
     await p.sync(day(5));
     for (const table of Object.keys(MODES)) expect(await p.stored(table, "max(town)")).toEqual([["Nara"]]);
   });
+});
+
+test
+  .skipIf(!postgres)
+  .each([
+    "DROP name; ALTER TABLE people RENAME ssn TO name",
+    "DROP version; ALTER TABLE people DROP name; ALTER TABLE people RENAME ssn TO old; ALTER TABLE people ADD ssn text",
+  ])("PostgreSQL's excluded column is known by its number after %s", async (change) => {
+  const { replace, series } = every({ exclude_columns: ["ssn"] });
+  const p = await createProject(
+    { ...LOCAL, source: SOURCES.postgres },
+    { replace, series },
+    PEOPLE.replace(
+      "ssn varchar(20), name varchar(20), version integer",
+      "name varchar(20), version integer, ssn varchar(20)",
+    ).replace("VALUES", "(id, ssn, name, version) VALUES"),
+  );
+  await p.sync(day(1));
+  await p.source.sql(`ALTER TABLE people ${change}`);
+  await p.call("run", day(2, { warehouseDown: true }));
+  expect(filesWith(p.folder, SSN)).toEqual([]);
+  for (const number of [3, 4])
+    for (const { error } of (await p.call("run", day(number))).tables) expect(error).toContain("held back");
+  expect(await dump(p, "replace", "series")).not.toContain(SSN);
+});
+
+test("a column is held back where the state has no record of what was excluded", async () => {
+  const p = await createProject(LOCAL, { people: { mode: "replace", exclude_columns: ["ss*"] } }, PEOPLE);
+  await p.sync();
+  await p.warehouse.sql("UPDATE kakehi_state.tables SET details = '{}'");
+  await p.source.sql("ALTER TABLE people RENAME ssn TO tin");
+  for (const _ of [1, 2]) expect((await p.run()).error).toContain('"tin" is held back');
 });
 
 describe("a column is held back", () => {

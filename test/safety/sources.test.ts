@@ -1,6 +1,7 @@
-import { cpSync, mkdirSync, readdirSync } from "node:fs";
+import { cpSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
+import { stringify } from "yaml";
 import { open } from "../../src/index.ts";
 import { describePairs, LOCAL, postgres, SOURCES, WAREHOUSES } from "../support/engines.ts";
 import { FOLDER } from "../support/files.ts";
@@ -128,9 +129,29 @@ describe.skipIf(!postgres)("a PostgreSQL source", () => {
     await p.source.sql(`CREATE SCHEMA tenant; SET search_path = tenant; ${users("tenant")}`);
     await p.sync();
     p.config.sources.main += "?options=-c%20search_path%3Dtenant";
-    expect((await p.run()).error).toContain('"users" is tenant.users, not public.users');
+    expect((await p.run()).error).toContain("the table is tenant.users, not public.users");
   });
 });
+
+describePairs(
+  "two configs on one database",
+  (engines) => {
+    test("do not write over each other's tables, though one config may be edited", async () => {
+      const p = await createProject(engines, {}, `${users("shop")}; ${users("blog").replaceAll("users", "authors")}`);
+      const run = async (file, from) => {
+        const tables = { users: { ...MODES.replace, from }, history: { mode: "snapshot", from } };
+        writeFileSync(join(p.folder, file), stringify({ ...p.config, tables }));
+        const kakehi = await open(join(p.folder, file), { now: () => new Date(FIRST.at) });
+        return (await kakehi.run()).tables.map(({ status }) => status);
+      };
+      expect(await run("shop.yaml", "users")).toEqual(["ok", "ok"]);
+      expect(await run("blog.yaml", "authors")).toEqual(["failed", "failed"]);
+      expect(await p.stored("users", "DISTINCT name")).toEqual([["shop"]]);
+      expect(await run("shop.yaml", "authors")).toEqual(["up_to_date", "ok"]);
+    });
+  },
+  { warehouses: [WAREHOUSES.duckdb] },
+);
 
 describe("a source with no id of its own", () => {
   test("is known by any URL of its failover list", async () => {

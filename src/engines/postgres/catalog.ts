@@ -172,6 +172,9 @@ function assemble({ label, sql, locks, details }: Found, types: Map<number, Cata
       indexed: indexes.some((index) => index.columns[0] === number),
       collation: collationOf(beneathDomains(type, modifier, types)[0], locale),
     })),
+    columnIds: details.oid
+      ? Object.fromEntries(columns.map(({ name, number }) => [name, `${details.oid}.${number}`]))
+      : undefined,
     primaryKey: namesOf(indexes.find((index) => index.primary)?.columns ?? []),
     uniqueKeys: unique.map((index) => namesOf(index.columns)),
     estimatedRows: details.rows || undefined,

@@ -23,6 +23,8 @@ function icuCollation(locale: string): Collation {
 export function collationOf(type: CatalogType, locale: string | null | undefined): Collation | undefined {
   const collation = typeof locale === "string" ? icuCollation(locale) : {};
   if (type.name === "citext") Object.assign(collation, { ignoresCase: true }, type.asciiOnly && { asciiOnly: true });
+  // An address is printed in small letters, and read in either.
+  if (type.builtIn && /^(inet|cidr|macaddr8?)$/.test(type.name)) collation.ignoresCase = true;
   if (type.builtIn && type.name === "bpchar") collation.ignoresTrailingBlanks = true;
   return !type.element && Object.keys(collation).length > 0 ? collation : undefined;
 }

@@ -1,4 +1,5 @@
 import { createHmac, randomBytes } from "node:crypto";
+import type { TableConfig } from "../../config/tables.ts";
 import type { MappedColumn } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
 import { plainTextOf, type RowValues, withoutRows } from "../../formats/filter.ts";
@@ -8,6 +9,16 @@ import { foldText } from "../../model/collation.ts";
 import { findNamed, looseName } from "../../model/names.ts";
 import { placeBetween } from "../../model/renames.ts";
 import type { HeldColumn, Hold } from "../../state/holds.ts";
+import type { TableState } from "../../state/tables.ts";
+
+export const UNFINISHED_ERASE = "an `erase` has not finished, so its rows may still be in the warehouse. Run it again.";
+
+/**
+ * Whether a read can show that erased rows have left the source. A file can be sent again, a query may only hide them,
+ * and a comparison does not meet a row that is still on both sides.
+ */
+export const mayLiftHolds = ({ files, query }: TableConfig, state: TableState | undefined): boolean =>
+  !files && !query && !state?.erasing;
 
 const PREFIX_DIGITS = 5;
 
@@ -101,7 +112,7 @@ export class HoldFilter {
       "refused",
       `erased rows are known by column "${lost.name}", which is no longer read, so they would come back. If it has ` +
         `been renamed, say so with \`columns: { NEW: { name: ${lost.name} } }\`. Otherwise delete those rows in the ` +
-        "source, and run `kakehi erase --release`.",
+        "source, and run `kakehi erase --table TABLE --release --yes`.",
     );
   }
 

@@ -10,7 +10,12 @@ import type { RowFilter } from "../snapshot/layout.ts";
 import type { Unit } from "../unit.ts";
 
 /** The rows to erase: for each of some columns, the value that they have in it, as plain text. */
-export type Match = { column: ErasableColumn; text: string }[];
+export type Match = {
+  column: ErasableColumn;
+  text: string;
+  /** A column in which they have no value. */
+  without?: string;
+}[];
 
 export interface ErasableColumn extends StoredColumn, Neighbours {
   /** Every name that it has had, its own first. */
@@ -93,5 +98,10 @@ export function filterFor(unit: Unit, match: Match, columns: readonly Column[]):
   const tests = match.map((wanted) =>
     columns.filter(({ name }) => wanted.column.names.includes(name)).map((column) => testOf(wanted, column)),
   );
-  return (value) => tests.map((any) => `(${any.map((test) => test(value)).join(" OR ") || "1 = 0"})`).join(" AND ");
+  const empty = columns.filter(({ name }) => match.some(({ without }) => without === name));
+  return (value) =>
+    [
+      ...tests.map((any) => `(${any.map((test) => test(value)).join(" OR ") || "1 = 0"})`),
+      ...empty.map(({ name }) => `${value(name)} IS NULL`),
+    ].join(" AND ");
 }

@@ -1,4 +1,5 @@
 import { KakehiError } from "../../errors.ts";
+import { commonType, isTextual } from "../../model/types.ts";
 import type { SpooledCapture } from "../../spool/spool.ts";
 import { deleteHold, type Hold, readHolds, writeHold } from "../../state/holds.ts";
 import { forgetErrors } from "../../state/runs.ts";
@@ -43,6 +44,41 @@ function holdFor(match: Match, others: readonly Hold[]): Hold {
   );
 }
 
+async function updateState(unit: Unit, changes: Partial<TableState>): Promise<void> {
+  const [state] = await readStates(unit, unit.table);
+  if (state) await writeState(unit, { ...state, ...changes });
+}
+
+/** Fails where rows from before a column was read have its value in a column that has gone. That may be the same one. */
+async function guardFormerColumns(job: Job, state: TableState, erasure: Erasure): Promise<void> {
+  const { operation, config } = job;
+  for (const { column, text } of erasure.match) {
+    const others = state.columns.filter(
+      ({ name, type, dropped }) =>
+        dropped &&
+        !column.dropped &&
+        !column.names.includes(name) &&
+        isTextual(type) === isTextual(column.type) &&
+        commonType(type, column.type),
+    );
+    for (const other of others) {
+      const probe = {
+        ...erasure,
+        really: false,
+        match: [{ column: { ...other, names: [other.name] }, text, without: column.name }],
+      };
+      const rows =
+        config.mode === "snapshot"
+          ? await eraseSlots(job as SnapshotJob, probe)
+          : (await operation.withUnit(config.name, (unit) => eraseRows(job, unit, probe), { discard: true })).archive;
+      if (rows === 0) continue;
+      const problem = `${rows} rows from before column "${column.name}" was read have that value in "${other.name}", which may be its former name.`;
+      const fix = `If it is, erase them too, with --key ${other.name}=… --history-only.`;
+      job.fail(new KakehiError("refused", `${problem} ${fix}`));
+    }
+  }
+}
+
 /** Changes a table's holds in the warehouse, and then their copy beside the spool. */
 async function changeHolds(job: Job, change: (unit: Unit, holds: Hold[]) => Promise<void>): Promise<void> {
   const { operation, config } = job;
@@ -66,8 +102,7 @@ async function setHold(job: Job, match: Match): Promise<void> {
   }
   await changeHolds(job, async (unit, holds) => {
     await writeHold(unit, config.name, holdFor(match, holds));
-    const [state] = await readStates(unit, config.name);
-    if (state) await writeState(unit, { ...state, erased: true });
+    await updateState(unit, { erased: true, erasing: true });
   });
 }
 
@@ -100,6 +135,9 @@ export async function eraseTable(job: Job, { state, captures }: Holdings, erasur
     };
     await retrying(() => operation.withUnit(config.name, work, { discard: !really }), operation.signal);
     if (config.mode === "snapshot") rows.slots = await eraseSlots(job as SnapshotJob, erasure);
+    if (really && !job.result.error)
+      await operation.withUnit(config.name, (unit) => updateState(unit, { erasing: undefined }));
+    if (state) await guardFormerColumns(job, state, erasure);
   });
   return rows;
 }
@@ -116,7 +154,13 @@ export async function releaseHolds(job: Job, match: Match | undefined, really: b
   await changeHolds(job, async (unit, holds) => {
     const meant = holds.filter(isMeant);
     count = meant.length;
-    for (const hold of really ? meant : []) await deleteHold(unit, job.config.name, hold);
+    if (!really || count === 0) return;
+    for (const hold of meant) await deleteHold(unit, job.config.name, hold);
+    // No cursor shows the rows that were held back, so the next run must compare the whole table.
+    await updateState(unit, {
+      erasing: undefined,
+      ...(job.config.mode === "incremental" && { signature: "released" }),
+    });
   });
   return count;
 }

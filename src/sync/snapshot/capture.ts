@@ -123,7 +123,7 @@ export function factsOf(
     lagSeconds: reader.replica?.lagSeconds,
     backfill: backfill !== undefined,
     retake,
-    origin: sightingOf(job.config, endpoint, reader, table),
+    origin: sightingOf(job, endpoint, reader, table),
     clockAgrees: reader.server && Math.abs(+reader.now - +now) < CLOCKS_AGREE_MS,
     files: filesOf(table, now),
   };

@@ -151,7 +151,7 @@ export async function captureDatedFiles(pending: Pending, health: WarehouseHealt
     const asked = backfill ? job.result.slot : [...slots.keys()].at(-1);
     if (asked && !slots.has(asked))
       throw new KakehiError("source", `no file of slot ${asked} matches "${config.from}".`);
-    const own = backfill || (await confirmSource(pending, sightingOf(config, endpoint, reader)));
+    const own = backfill || (await confirmSource(pending, sightingOf(job, endpoint, reader)));
     const again = online && own && !backfill ? await findResent(pending, access, slots, captured) : new Set<Slot>();
     if (options.retake && asked) again.add(asked);
     const recent = [...slots.keys()].slice(-BLIND_SLOTS);

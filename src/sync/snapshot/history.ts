@@ -29,8 +29,12 @@ export function guardHistory(state: TableState, config: SnapshotConfig, every: P
 }
 
 /** Whether the last run found this slot to be later than its clock. */
-export const wasFuture = (state: TableState | undefined, slot: Slot): boolean =>
+const wasFuture = (state: TableState | undefined, slot: Slot): boolean =>
   state?.futureFrom !== undefined && slot >= state.futureFrom;
+
+/** Whether a slot is to be captured again when it is due. If its source's clock bore it out, the last run's was wrong. */
+export const isPremature = (state: TableState | undefined, slot: Slot): boolean =>
+  wasFuture(state, slot) && slot > (state?.confirmedThrough ?? "");
 
 /** A table's state and ledger within one transaction. The state and the views follow the slots at `save`. */
 export class SlotHistory implements History {
@@ -84,8 +88,13 @@ export class SlotHistory implements History {
     return this.state?.columns ?? [];
   }
 
-  /** A slot that was captured under a clock which was ahead stays so until it is taken again, or its window closes. */
+  /** Only a run changes what the views pass over, so a wrong clock under any other command leaves no mark. */
   get futureFrom(): Slot | undefined {
+    return this.job.capturing ? this.firstFutureSlot() : this.state?.futureFrom;
+  }
+
+  /** A slot that was captured under a clock which was ahead stays so until it is taken again, or its window closes. */
+  firstFutureSlot(): Slot | undefined {
     const now = this.job.operation.now();
     if (!this.state?.futureFrom && !isAhead(this.ledger.at(-1)?.capturedAt, now)) return undefined;
     const calendar = { ...this.job.config.calendar, every: this.every };
@@ -93,7 +102,7 @@ export class SlotHistory implements History {
     const isFuture = ({ slot, capturedAt }: LedgerEntry): boolean =>
       slot > opened
         ? wasFuture(this.state, slot) || isAhead(capturedAt, now)
-        : slot === due && wasFuture(this.state, slot) && !this.retaken.has(slot);
+        : slot === due && isPremature(this.state, slot) && !this.retaken.has(slot);
     return this.ledger.find(isFuture)?.slot;
   }
 

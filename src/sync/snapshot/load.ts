@@ -9,6 +9,7 @@ import { type Hold, readHolds, writeHold } from "../../state/holds.ts";
 import { markHookDue } from "../../state/hooks.ts";
 import { isKept, type LedgerEntry } from "../../state/ledger.ts";
 import type { TableState } from "../../state/tables.ts";
+import { mayLiftHolds } from "../erase/holds.ts";
 import type { Feed, Opened } from "../feed.ts";
 import { filesAfter } from "../files-seen.ts";
 import { guardKeyed, namingRows } from "../guards.ts";
@@ -17,7 +18,7 @@ import { describeKeyChange } from "../key-change.ts";
 import { placementOf } from "../placement.ts";
 import { isReshaped, planShape } from "../shape.ts";
 import type { Unit } from "../unit.ts";
-import { SlotHistory, type SnapshotJob, wasFuture } from "./history.ts";
+import { isPremature, SlotHistory, type SnapshotJob } from "./history.ts";
 
 export interface Capture extends CaptureFacts {
   every: Period;
@@ -44,12 +45,28 @@ function isBelated(state: TableState | undefined, { slot, clockAgrees, backfill 
   return !backfill && clockAgrees === false && slot <= (state?.confirmedThrough ?? "");
 }
 
+/** A clock that is out by less than this expires no slot much before its time. */
+const LEAP_MS = 7 * 86_400_000;
+
+/** What the source's clock has shown of the table's slots, after a capture. */
+function clockAfter(
+  { state, ledger }: SlotHistory,
+  { slot, capturedAt, clockAgrees, backfill }: Capture,
+): Partial<TableState> {
+  if (backfill || clockAgrees === undefined) return {};
+  if (clockAgrees) return { confirmedThrough: slot, doubtfulFrom: undefined };
+  const before = ledger.findLast((entry) => entry.slot < slot);
+  const leapt =
+    before && before.slot === state?.confirmedThrough && Date.parse(capturedAt) - +before.capturedAt > LEAP_MS;
+  return leapt ? { doubtfulFrom: slot } : {};
+}
+
 /** A slot's first capture wins. A backfill may also fill a slot that has expired. */
 function isSettled({ state }: SlotHistory, entry: LedgerEntry | undefined, capture: Capture): boolean {
   if (!entry) return false;
   if (capture.retake) return !capture.live && +entry.capturedAt > Date.parse(capture.capturedAt);
   if (capture.backfill) return isKept(entry);
-  return !wasFuture(state, entry.slot) || capture.datedFiles !== undefined;
+  return !isPremature(state, entry.slot) || capture.datedFiles !== undefined;
 }
 
 /** Loads the captures of one transaction. */
@@ -118,9 +135,11 @@ class Loader {
       schema,
       lagSeconds,
     });
-    if (wasFuture(state, slot)) history.confirm(slot);
+    if (isPremature(state, slot)) {
+      history.confirm(slot);
+      if (!capture.retake) this.notices.push(`slot ${slot} had been captured too early, and is captured again.`);
+    }
     history.reshaped ||= isReshaped(shape);
-    const newest = history.kept.at(-1)?.slot === slot;
     history.update({
       ...source,
       columns: shape.stored,
@@ -129,11 +148,11 @@ class Loader {
       erased: this.holds.length > 0 || undefined,
       files: filesAfter(state?.files, capture.files),
       retention: state ? state.retention : config.retention,
-      confirmedThrough: capture.clockAgrees && newest ? slot : state?.confirmedThrough,
+      ...clockAfter(history, capture),
     });
     if (capture.datedFiles) await recordDatedFiles(unit, config.name, slot, capture.datedFiles);
-    // A table that is being refilled, or a file that can be sent again, does not show that the rows have gone.
-    if (capture.live && !backfill && !shrunk && !config.files) await this.liftHolds(feed, capture);
+    // A table that is being refilled does not show that the rows have gone.
+    if (capture.live && !backfill && !shrunk && mayLiftHolds(config, state)) await this.liftHolds(feed, capture);
 
     const keyChange = config.layout === "delta" && describeKeyChange(state, shape);
     this.notices.push(...shape.notices, ...(keyChange ? [`${keyChange}.`] : []));
@@ -142,12 +161,12 @@ class Loader {
   }
 
   /** Whether the capture has under half the rows of the slot before it. A retake may not do that to its own slot. */
-  private judgeSize({ slot, retake }: Capture, rows: number): boolean {
+  private judgeSize({ slot }: Capture, rows: number): boolean {
     const { history, job } = this;
     // A plan does not know how many rows a delta slot would hold.
     if (job.script) return false;
     const own = history.entry(slot);
-    if (retake && own && isKept(own) && hasShrunk(own.rows, rows) && !job.options.allowShrink) {
+    if (own && isKept(own) && hasShrunk(own.rows, rows) && !job.options.allowShrink) {
       const problem = `the retake has ${rows} rows, and slot ${slot} has ${own.rows}, so the slot is unchanged.`;
       throw new ShrunkRetake("refused", `${problem} If the source is right, run with --allow-shrink.`);
     }

@@ -27,13 +27,12 @@ export async function spoolTable(
 ): Promise<SpooledCapture> {
   const { config, operation } = job;
   const { primaryKey, uniqueKeys } = opened.table;
-  const headers = headersOf(opened.table);
   // With no earlier columns to go by, any of these could be the one that was to be kept back.
   const missing = memory.columns
     ? []
     : unknownColumns({ ...config, spelled: config.spelled.filter(columnRules(config).excludes) }, opened.table);
   if (missing.length > 0) throw new KakehiError("refused", missing.join(" "));
-  const exclusions = screenColumns(config, headers, memory.columns);
+  const exclusions = screenColumns(config, opened.table, memory.columns);
   const selected = selectColumns(config, opened.table, exclusions?.held);
   const spelled = ({ type, from }: MappedColumn): boolean =>
     type !== from.type && type.kind === "text" && from.type.kind !== "bytes";
@@ -77,7 +76,8 @@ export async function spoolTable(
             raw: raw.has(name) || undefined,
             inferred: (inferred && !raw.has(name)) || undefined,
           })),
-          headers,
+          headers: headersOf(opened.table),
+          columnIds: opened.table.columnIds,
           looseNames: opened.table.looseNames,
           primaryKey,
           uniqueKeys,
@@ -123,6 +123,7 @@ export function reopenCapture(spool: Spool, capture: SpooledCapture): Capture {
     uniqueKeys,
     estimatedRows,
     looseNames: manifest.looseNames,
+    columnIds: manifest.columnIds,
     headers: manifest.headers ?? [[...columns.map(({ name }) => name), ...(manifest.table.exclude_columns ?? [])]],
   };
   return {

@@ -10,14 +10,14 @@ import { type Hold, readHolds } from "../../state/holds.ts";
 import { loadedAmong } from "../../state/ledger.ts";
 import type { Store } from "../../state/store.ts";
 import { readStates, type TableState } from "../../state/tables.ts";
-import { whyNotItsSource } from "../identity.ts";
+import { askedOf, whyNotItsSource } from "../identity.ts";
 import type { Job, SyncOptions } from "../job.ts";
 import type { Operation } from "../operation.ts";
 import { retrying } from "../sources.ts";
 import { loadSpool } from "./backlog.ts";
 import { captureSource, type Pending } from "./capture.ts";
 import { captureDatedFiles, isDated } from "./dated.ts";
-import { guardHistory, wasFuture } from "./history.ts";
+import { guardHistory, isPremature } from "./history.ts";
 import { memoryOf, recallTable, rememberTable } from "./memory.ts";
 import { describeForeign, isForeign } from "./ownership.ts";
 import { expireSlots, maintainViews } from "./upkeep.ts";
@@ -81,8 +81,10 @@ function isCaptured({ job, due, spooled, state }: Pending, entry: { kept: boolea
   if (spooled.some((capture) => capture.manifest.slot === due && own(capture))) return true;
   if (!entry || options.backfill !== undefined) return entry?.kept === true;
   // Only the source itself can tell whether a URL that is not on record leads to the same rows.
-  const known = overlap(state?.source?.listed ?? [], listedAddresses(operation.config, config.source));
-  return known && !wasFuture(state, due as Slot);
+  const known =
+    overlap(state?.source?.listed ?? [], listedAddresses(operation.config, config.source)) &&
+    state?.source?.reading?.asked === askedOf(config);
+  return known && !isPremature(state, due as Slot);
 }
 
 /** Takes off the list what is not this source's, and what has been captured already. */
@@ -131,6 +133,7 @@ export async function captureDue(
       loaded: false,
     };
     result.slot = pending.due;
+    job.capturing = true;
     if (!pending.due && job.script)
       job.decide("nothing", `no slot is due until ${nextOpening(job.startedAt, config.calendar).toISOString()}.`);
     if (options.retake && !pending.due)
@@ -188,9 +191,13 @@ export async function settleSnapshots(pending: Pending): Promise<void> {
     // The slots are whole either way, and the next capture tries this again.
     state = await maintainViews(job).catch((error) => void job.notify(operation.explain(error)));
   }
-  if (state?.futureFrom)
+  if (state?.doubtfulFrom)
+    job.notify(
+      `by the source's clock, slot ${state.doubtfulFrom} has not come yet, so it and later ones do not count for \`retention\`. Set this machine's clock.`,
+    );
+  else if (state?.futureFrom)
     job.notify(
       `slot ${state.futureFrom} is later than this machine's clock. ${config.name}__latest and \`retention\` pass ` +
-        "over it and any later slot, and each is captured again when it is due.",
+        "over it and any later slot. One that was captured too early is captured again when it is due.",
     );
 }

@@ -11,8 +11,10 @@ export const TABLES_AT_ONCE = 400;
 
 /** The kept slots that `retention` no longer covers. Those later than the clock neither count nor expire. */
 function pastRetention({ config, options }: SnapshotJob, history: SlotHistory, state: TableState): Set<Slot> {
-  const { futureFrom } = history;
-  const slots = countedSlots(history.kept.map(({ slot }) => slot).filter((slot) => !futureFrom || slot < futureFrom));
+  const limits = [history.firstFutureSlot(), state.doubtfulFrom];
+  const slots = countedSlots(
+    history.kept.map(({ slot }) => slot).filter((slot) => limits.every((limit) => !limit || slot < limit)),
+  );
   const due = expiredSlots(slots, config.retention, config.calendar);
   const dueBefore = new Set(expiredSlots(slots, state.retention as SlotRetention | undefined, config.calendar));
   if (options.allowShrink || due.filter((slot) => !dueBefore.has(slot)).length <= slots.length / 2) return new Set(due);
