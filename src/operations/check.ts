@@ -6,6 +6,7 @@ import { Misfit } from "../formats/misfit.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import { archiveTable } from "../sync/archive.ts";
 import { earlierColumns, screenColumns } from "../sync/exclusions.ts";
+import { traitsOf } from "../sync/files/traits.ts";
 import { concealRow } from "../sync/guards.ts";
 import { guardSource, sightingOf } from "../sync/identity.ts";
 import type { Operation } from "../sync/operation.ts";
@@ -42,7 +43,7 @@ function describe(
 ): Promise<SourceTable | undefined> {
   return operation.sources.attempt(config.source, async (endpoint) => {
     const { source } = endpoint;
-    const traits = state?.files?.traits;
+    const traits = traitsOf(state, config);
     const table = source.files ? undefined : await endpoint.describe(config);
     const reader = await source.open(table ? [table] : []);
     try {

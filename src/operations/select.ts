@@ -42,9 +42,11 @@ export function expandFromSource(operation: Operation): Expand {
     const entries = await operation.sources.attempt(glob.source, ({ source }) => source.list(glob.name));
     const found = entries.filter((entry) =>
       glob.name.includes(".")
-        ? matchesGlob(entry.path, glob.name)
+        ? !entry.leftOut && matchesGlob(entry.path, glob.name)
         : entry.visible && matchesGlob(entry.name, glob.name),
     );
+    for (const { name, path, leftOut } of entries)
+      if (leftOut && matchesGlob(name, glob.name)) operation.notify(`${path} is left out: ${leftOut}`);
     if (found.length === 0) operation.notify(`"${glob.name}" matches no table of source ${glob.source}.`);
     return found.map(({ name, path }) => ({ name, from: path }));
   };

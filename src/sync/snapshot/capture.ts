@@ -41,7 +41,7 @@ export function noteLoaded(pending: Pending, { captures, state, holds, slots }: 
   pending.loaded ||= captures.some(({ backfill }) => !backfill);
   if (!state) return;
   pending.state = pending.job.columns = state;
-  pending.memory = memoryOf(state, holds);
+  pending.memory = memoryOf(pending.job, state, holds);
 }
 
 export function liveCapture({ job }: Pending, facts: CaptureFacts, opened: Opened): Capture {

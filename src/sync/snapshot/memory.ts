@@ -4,6 +4,7 @@ import { sha256 } from "../../spool/manifest.ts";
 import type { Hold } from "../../state/holds.ts";
 import type { TableState } from "../../state/tables.ts";
 import { type EarlierColumns, earlierColumns } from "../exclusions.ts";
+import { traitsOf } from "../files/traits.ts";
 import type { Job } from "../job.ts";
 
 /** What a capture must know of its table. A copy lies beside the spool, for when the warehouse is down. */
@@ -13,11 +14,11 @@ export interface TableMemory {
   traits?: FileTraits;
 }
 
-export function memoryOf(state: TableState, holds: Hold[]): TableMemory {
+export function memoryOf({ config }: Job, state: TableState, holds: Hold[]): TableMemory {
   return {
     columns: state.exclusions && earlierColumns(state),
     holds: holds.length > 0 ? holds : undefined,
-    traits: state.files?.traits,
+    traits: config.files ? traitsOf(state, config) : undefined,
   };
 }
 

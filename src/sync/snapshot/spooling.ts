@@ -4,6 +4,7 @@ import { KakehiError } from "../../errors.ts";
 import { addCounts } from "../../events.ts";
 import { convertParts, UNCHECKED_TEXT } from "../../formats/convert.ts";
 import { Misfit } from "../../formats/misfit.ts";
+import { whyText } from "../../formats/tabular/inference.ts";
 import { type ColumnType, TEXT } from "../../model/types.ts";
 import type { CaptureFacts } from "../../spool/manifest.ts";
 import type { Spool, SpooledCapture } from "../../spool/spool.ts";
@@ -45,6 +46,7 @@ export async function spoolTable(
       type: raw.has(column.name) ? TEXT : column.type,
     }));
   const guesses = new Map<string, ColumnType>();
+  const whyTexts = new Map<string, string>();
   for (;;) {
     const own = selected.map(({ from, type, typed }) => ({
       name: from.name,
@@ -85,7 +87,11 @@ export async function spoolTable(
         feed.rows(),
       );
       addCounts(job.result, feed.received);
-      job.notify(...unknownColumns(config, opened.table));
+      const widened = own.flatMap(({ name, type, inferred, from }) => {
+        const why = inferred && type.kind === "text" && (whyTexts.get(name) ?? from.whyText);
+        return why ? `column "${name}" is text, as ${why}` : [];
+      });
+      job.notify(...unknownColumns(config, opened.table), ...widened, ...(opened.table.notices ?? []));
       job.columns = { columns: job.columns?.columns ?? [], exclusions };
       memory.columns = exclusions && { read: own.map(({ name }) => name), exclusions };
       memory.traits = opened.table.traits;
@@ -93,6 +99,8 @@ export async function spoolTable(
     } catch (error) {
       if (!(error instanceof Misfit) || raw.has(error.column.name)) throw error;
       const wider = widerGuess(error);
+      if (wider?.kind === "text" && error.place)
+        whyTexts.set(error.column.name, whyText(error.place, error.column.type));
       if (wider) guesses.set(error.column.name, wider);
       else raw.add(error.column.name);
     }

@@ -107,7 +107,7 @@ async function review(pending: Pending, known: Known | undefined): Promise<void>
   if (!pending.due) return;
 
   const recalled = state && pending.spooled.length === 0 ? undefined : await recallTable(job);
-  const stored = state && memoryOf(state, known?.holds.get(config.name) ?? []);
+  const stored = state && memoryOf(job, state, known?.holds.get(config.name) ?? []);
   // What waits in the spool is newer than the state.
   pending.memory = stored ? { ...stored, columns: recalled?.columns ?? stored.columns } : recalled;
   if (options.retake || (isDated(config) && options.backfill === undefined)) return;
