@@ -23,12 +23,14 @@ export interface CopyOptions extends OperationOptions, Pick<RunOptions, "allowSh
   decimalMark?: "." | ",";
   sheet?: string;
   header?: boolean | string[];
-  footer?: number;
+  footer?: number | "auto";
   nulls?: string[];
   quote?: string;
   escape?: string;
   format?: "csv" | "tsv" | "jsonl" | "json" | "parquet" | "xlsx";
   equalFiles?: "once" | "each";
+  /** A type by column, such as `{ zip: "text" }`. */
+  columns?: Record<string, string>;
   /** Default: warehouse.duckdb in the working directory. */
   to?: string;
 }
@@ -90,7 +92,7 @@ export async function copy(options: CopyOptions): Promise<Report<RunResult>> {
   };
   const flag = (option: string): unknown =>
     options[option.replace(/_(\w)/g, (_, letter) => letter.toUpperCase()) as keyof CopyOptions];
-  const defaults = Object.fromEntries(FILE_OPTIONS.map((option) => [option, flag(option)]));
+  const defaults = Object.fromEntries([...FILE_OPTIONS, "columns"].map((option) => [option, flag(option)]));
   const config = { warehouse: options.to, sources: { from: source }, defaults, tables };
   const notices: string[] = [];
   if (files && globs.length > 0) {

@@ -1,4 +1,4 @@
-import type { Command } from "commander";
+import { type Command, InvalidArgumentError } from "commander";
 
 const readWords = (text: string, before: string[] = []): string[] => [
   ...before,
@@ -7,6 +7,12 @@ const readWords = (text: string, before: string[] = []): string[] => [
 
 const readHeader = (text: string): boolean | string[] =>
   /^(true|false)$/i.test(text) ? text.toLowerCase() === "true" : readWords(text);
+
+function readColumn(text: string, before: Record<string, string> = {}): Record<string, string> {
+  const [, name, type] = /^(.+?)\s*[=:]\s*([^=:]+)$/.exec(text) ?? [];
+  if (!name || !type) throw new InvalidArgumentError("Write a name and a type, as in zip=text.");
+  return { ...before, [name]: type };
+}
 
 /** Adds a flag for each of the table options for files. */
 export function withFileFlags(command: Command): Command {
@@ -18,10 +24,11 @@ export function withFileFlags(command: Command): Command {
     .option("--decimal-mark <mark>", "files: . or ,")
     .option("--sheet <name>", "files: which sheet of a workbook")
     .option("--header <names>", "files: false, or names with commas between, where there is no header", readHeader)
-    .option("--footer <lines>", "files: the lines to drop at the end")
+    .option("--footer <lines>", "files: auto to leave out totals and notes, or the lines to drop at the end")
     .option("--nulls <words...>", "files: the words that stand for NULL, such as NULL,NA", readWords)
     .option("--quote <character>", "files: what stands around a field, or none")
     .option("--escape <character>", "files: what stands before a special character, or none")
     .option("--format <name>", "files: csv, tsv, jsonl, json, parquet or xlsx")
+    .option("--columns <name=type...>", "the types of columns, such as zip=text", readColumn)
     .option("--equal-files <rule>", "files: once or each, for files with the same content");
 }

@@ -144,8 +144,11 @@ const fileOptions = {
   header: z
     .union([z.boolean(), z.array(word.pipe(text)).min(1)], "expected true, false or a list of names")
     .describe("Files: false, or the columns' names, where a file has no header. true: it has one, whatever it says."),
-  footer: spelled(readCount, "a number of lines").describe(
-    "Files: the lines to drop at the end. 0: every row is data.",
+  footer: spelled(
+    (input) => (/^auto$/i.test(input) ? ("auto" as const) : readCount(input)),
+    "auto, or a number of lines",
+  ).describe(
+    "Files: auto leaves out totals and notes. A number drops that many lines at the end, and 0 says that every row is data.",
   ),
   nulls: z
     .union([word.transform((item) => [item]), z.array(word)], 'expected a list of words, such as ["NULL", "-"]')

@@ -87,3 +87,14 @@ export const copyNotice = (path: string, original: string): string =>
 
 export const unrelatedProblem = (path: string, original: string): string =>
   `${path} has the same content as ${original}. Set \`equal_files: once\` if that is one file sent twice, or \`equal_files: each\` if both count.`;
+
+/** The groups of files whose names differ only in their packing. */
+export function packedTwins<T extends { path: string }>(files: readonly T[]): T[][] {
+  const groups = new Map<string, T[]>();
+  for (const file of files)
+    groups.set(withoutPacking(file.path), [...(groups.get(withoutPacking(file.path)) ?? []), file]);
+  return [...groups.values()].filter((group) => group.length > 1);
+}
+
+export const twinsProblem = (twins: readonly { path: string }[]): string =>
+  `${twins.map(({ path }) => path).join(" and ")} are one file by their names, but their content differs. Remove the outdated one.`;

@@ -1,4 +1,4 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { zipSync } from "fflate";
@@ -42,6 +42,14 @@ describe("a file loads as it was meant", () => {
     ["parentheses and percentages", "n,p\n(987.65),12.5%\n.5,7%\n", "n|p\n#-987.65|#0.125\n#0.5|#0.07"],
     ["addresses beside decimal commas", "ip;n\n10.100.200.250;1,5\n", "ip|n\n10.100.200.250|#1.5"],
     ["a product that is called Total", "id,b,n\n1,Total,5\n", "id|b|n\n#1|Total|#5"],
+    [
+      "a product with Total in its name",
+      "a,b,n\nx,u,5\nMint Total,,7\ny,v,1\n",
+      "a|b|n\nMint Total|∅|#7\nx|u|#5\ny|v|#1",
+    ],
+    ["a person who is called Page", "a,n,m\nLee,1,x\nPage,,\n", "a|n|m\nLee|#1|x\nPage|∅|∅"],
+    ["a row that is like the title", "Oslo\na,n,m\nx,1,2\nOslo,,\ny,3,4\n", "a|n|m\nOslo|∅|∅\nx|#1|#2\ny|#3|#4"],
+    ["the title and the header again", "Sales\n\na,b\n1,x\nSales\n\na,b\n2,y\n", AB_SHOWN],
     ["words for NULL", "a,n\n1,5\n2,NULL\n3,\\N\n4,NA\n5,#N/A\n", "a|n\n#1|#5\n#2|∅\n#3|∅\n#4|∅\n#5|∅"],
     ["NULL in a text, but not Namibia", 'n,c\n1,NA\n2,NULL\nNULL,"NULL"\nNA,\\N\n', "n|c\n#1|NA\n#2|∅\n∅|NULL\n∅|∅"],
     ["a zone by name", "a,at\n1,2026-03-01 10:00:00 UTC\n", "a|at\n#1|2026-03-01 10:00:00+00"],
@@ -117,11 +125,11 @@ describe("a file that can be read in two ways fails, until the option that it na
     ["a,n\n,kg\nx,5\n", /line 2: .*units.*`skip: 2`/, { header: ["a", "n"], skip: 2 }, "a|n\nx|#5"],
     ["a,n,m\n,$,-\nx,5,6\n", /line 2: .*units/, { header: ["a", "n", "m"], skip: 2 }, "a|n|m\nx|#5|#6"],
     ["A01,Jo\nA02,Li\n", /line 1: .*`header`/, { header: ["a", "b"] }, "a|b\nA01|Jo\nA02|Li"],
-    ["a,b,n\nx,u,5\ny,v,7\n合計,,12\n", /line 4: .*total.*`footer`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],
-    ["a,b,n\nx,u,5\ny,v,7\n,,12\n", /line 4: .*sum.*`footer`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],
+    ["a,b,n\nx,u,5\ny,v,7\n合計,,12\n", /line 4: .*total.*`footer: auto`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],
+    ["a,b,n\nx,u,5\ny,v,7\n,,12\n", /line 4: .*sum.*`footer: auto`/, { footer: 1 }, "a|b|n\nx|u|#5\ny|v|#7"],
     ["a,b,n\nx,Subtotal,5\ny,v,7\n", /line 2: .*total.*`footer: 0`/, { footer: 0 }, "a|b|n\nx|Subtotal|#5\ny|v|#7"],
     [`${AB}\nMade by hand,\n,\n`, /line 5: .*note.*`footer`/, { footer: 2 }, AB_SHOWN],
-    ["a,b,n\n1,x,5\nAverage,,5\n", /line 3: .*`footer`/, { footer: 1 }, "a|b|n\n#1|x|#5"],
+    ["a,b,n\n1,x,5\nAverage,,5\n", /line 3: .*`footer: auto`/, { footer: 1 }, "a|b|n\n#1|x|#5"],
     [`${AB}(2 rows)\n`, /line 4: .*`footer`/, { footer: 1 }, AB_SHOWN],
     ['a,b\n1,"open\n2,12"\n', /line 2: .*`quote: none`/, { quote: "none" }, 'a|b\n#1|"open\n#2|12"'],
     ["a\tb\n1\tx\\ny\n2\t\\N\n", /line 2: .*`escape/, { escape: "\\" }, "a|b\n#1|x\ny\n#2|∅"],
@@ -134,6 +142,28 @@ describe("a file that can be read in two ways fails, until the option that it na
   });
 
   test.each([
+    ...["Total sales,,12", "Total (2 items),w,12", "合計金額,,12", "合計（税込）,w,12", "All,w,12", "Total,USD,12"].map(
+      (last) => [`x,u,5\ny,v,7\n${last}\n`],
+    ),
+    ["x,u,5\nSubtotal,,5\ny,v,7\nSubtotal,,7\nTotal,,12\n"],
+    ["East Total,,5\nx,u,5\nWest Total,,7\ny,v,7\n"],
+    ["x,u,5\ny,v,7\n,,12\nGenerated on Monday,,\nPage 1\n"],
+  ])("also for the totals in %j", async (rows) => {
+    const p = await load(`a,b,n\n${rows}`);
+    expect((await p.run()).error).toMatch(/`footer/);
+    p.tables.t.footer = "auto";
+    await p.sync();
+    expect(await shown(p)).toBe("a|b|n\nx|u|#5\ny|v|#7");
+  });
+
+  test("`footer: auto` keeps what is like a note but ends no file, whichever thread reads it", async () => {
+    const rows = many((n) => (n % 2 ? `x${n},${"x".repeat(400)},1` : `Page ${n},,`), 40_000);
+    const p = await load(`a,b,n\n${rows}Total,,20000\nPage 9,,\n`, { footer: "auto" });
+    await p.sync();
+    expect(await p.stored("t", "count(*), sum(n)")).toEqual([["40000", "20000"]]);
+  });
+
+  test.each([
     ["a grouped number", `a;n\n${many((n) => `${n};5`)}1;2.500\n`, /line 2502: .*`decimal_mark`/],
     [
       "a stray quote",
@@ -143,7 +173,7 @@ describe("a file that can be read in two ways fails, until the option that it na
     [
       "a sum that other threads reach",
       `a,b,n\n${many((n) => `${n},${"x".repeat(200)},1`, 40_000)},,40000\n`,
-      /line 40002: .*`footer`/,
+      /line 40002: .*`footer: auto`/,
     ],
   ])("also for %s far down", async (_, content, message) => {
     expect((await (await load(content)).run()).error).toMatch(message);
@@ -190,6 +220,29 @@ describe.each(["replace", "incremental", "snapshot"])("from one night to the nex
   });
 
   test.each([
+    ["id;p\n1;1.234,50\n", "id,p\n2,1.250\n", /line 2: .*`decimal_mark`/],
+    ["id,p\n1,1.5\n", "id;p\n2;1.250\n", /line 2: .*`decimal_mark`/],
+    ["id,p\n1,10%\n", "id,p\n2,10\n", /.csv: column "p" has percent signs in only some/],
+    ["id,p\n1,10\n", "id,p\n2,10%\n", /.csv: column "p" has percent signs in only some/],
+  ])("%j does not settle %j", async (first, second, message) => {
+    const [, next] = await afterNight(first);
+    expect((await next(second)).error).toMatch(message);
+  });
+
+  test("a file whose packed twin is outdated doubles no rows", async () => {
+    const files = { "t.csv": "a,b\n1,x\n", "t.csv.gz": gzipSync("a,b\n1,x\n") };
+    const p = await withFiles(ENGINES, { mode, from: "t" }, files);
+    await p.sync({ at: "2026-03-01" });
+    p.source.put("t.csv", AB);
+    expect((await p.run({ at: "2026-03-02" })).error).toMatch(/t.csv and t.csv.gz are one file by their names/);
+    expect(await shown(p)).toBe("a|b\n#1|x");
+    rmSync(join(p.source.root, "t.csv.gz"));
+    await p.sync({ at: "2026-03-02" });
+    expect(await shown(p, mode === "snapshot" ? "t__latest" : "t")).toBe(AB_SHOWN);
+  });
+
+  test.each([
+    ["an error in JSON that shares a name", '{"name":"Forbidden","message":"No"}', /looks like an error message/],
     ["no header", "Wu,Rome\nLi,Bern\n", /line 1: .*header may be missing/],
     ["an error page", "<!DOCTYPE html>\n<html>\n<p>Bad gateway</p>\n</html>\n", /it is an HTML or XML page/],
     ["an error in JSON", '{"error":"rate limit"}\n', /none of the columns/],
@@ -198,6 +251,29 @@ describe.each(["replace", "incremental", "snapshot"])("from one night to the nex
     expect((await next(content)).error).toMatch(message);
     expect(await shown(p)).toBe("name|city\nJo|Oslo");
   });
+});
+
+test.each([{}, { key: "id" }, { deletes: "ignore" }])(
+  "a column that becomes text is as it was written: %j",
+  async (options) => {
+    const p = await load("id,v\n1,10%\n", { mode: "incremental", from: "*.csv", ...options });
+    await p.sync();
+    p.source.put("u.csv", "id,v\n2,FREE\n");
+    await p.sync();
+    expect(await shown(p)).toBe("id|v\n#1|10%\n#2|FREE");
+  },
+);
+
+test.each([
+  [{ header: ["a", "n"], skip: 2 }, "a,n\n,kg\nx,5\n", "a,n\ny,6\nz,7\n", /line 2: `skip` leaves out this line/],
+  [{ header: ["a", "n"], skip: 2 }, "a,n\n,kg\nx,5\n", "n,a\nkg,\n6,y\n", /line 1: .*in another order/],
+  [{ header: false }, "x,5\ny,6\n", "item,qty\nz,7\n", /line 1: this looks like a header/],
+])("under %j, a file that starts otherwise than the others fails", async (options, usual, odd, message) => {
+  for (const name of ["a.csv", "u.csv"]) {
+    const p = await load(usual, { from: "*.csv", ...options });
+    p.source.put(name, odd);
+    expect((await p.run()).error).toMatch(message);
+  }
 });
 
 test("a later file of a glob settles an earlier one, and one that is emptied is not passed over", async () => {
@@ -325,9 +401,12 @@ describe("folders", () => {
 
   test("copy takes each option as a flag", async () => {
     const p = await withFiles(ENGINES, {}, { "t.dat": "1|~x\\~~\n2|-\nEnd\n" });
-    const flags = "--header a,b --footer 1 --nulls - --quote ~ --escape \\ --format csv --equal-files each".split(" ");
+    const flags =
+      "--header a,b --footer 1 --nulls - --quote ~ --escape \\ --format csv --equal-files each --columns a=text".split(
+        " ",
+      );
     expect(await command(p.folder, "copy", "--from", "drop/t.dat", ...flags)).toMatchObject({ code: 0 });
-    expect(await shown(p, "t")).toBe("a|b\n#1|x~\n#2|∅");
+    expect(await shown(p, "t")).toBe("a|b\n1|x~\n2|∅");
   });
 
   test("init writes a config that runs, and names each file that it leaves out", async () => {
@@ -339,6 +418,10 @@ describe("folders", () => {
         "sales_10.csv.gz": gzipSync("a,b\n2,y\n"),
         "zips.csv": "0600000,x\n0600001,y\n",
         "report.csv": "a,n\nx,5\ny,7\nTotal,12\n",
+        "day_20260301.csv": "a,n\nx,1\ny,2\nTotal,3\n",
+        "day_20260302.csv": "a,n\nz,4\n",
+        "firms.csv": "a,n\nShell,5\nBP,7\nTotal,9\n",
+        "sizes.csv": "sku,36,38\nx,1,2\ny,4,5\n",
         "days.csv": "a,day\n1,01/02/2026\n",
         "ragged.csv": `a,b\n${many((n) => `${n},x`)}1,2,3\n`,
         "latin.csv": Buffer.from("a,b\n1,\xe9\n", "latin1"),
@@ -347,10 +430,10 @@ describe("folders", () => {
     );
     const config = join(p.folder, "kakehi.yaml");
     const { skipped } = await init({ source: p.source.root, config });
-    expect(skipped.map(({ table }) => table)).toEqual(["latin.csv", "old.xls", "ragged.csv"]);
+    expect(skipped.map(({ table }) => table)).toEqual(["firms.csv", "latin.csv", "old.xls", "ragged.csv", "sizes.csv"]);
     expect(parse(readFileSync(config, "utf8")).tables).toMatchObject({
       days: { columns: { day: "text" } },
-      report: { footer: 1 },
+      report: { footer: "auto" },
       sales: { mode: "incremental" },
       zips: { header: false },
     });
@@ -358,5 +441,6 @@ describe("folders", () => {
     writeFileSync(config, utf16(readFileSync(config, "utf8")));
     expect((await (await open(config)).run()).ok).toBe(true);
     expect(await shown(p, "sales")).toBe(AB_SHOWN);
+    expect(await shown(p, "day")).toBe("a|n\nx|#1\ny|#2\nz|#4");
   });
 });

@@ -4,7 +4,7 @@ import { BARE, FileProblem } from "../../formats/tabular/cells.ts";
 import type { Field } from "../../formats/tabular/fields.ts";
 import { inferType, isNumeric, whyText } from "../../formats/tabular/inference.ts";
 import { type FileTraits, learn } from "../../formats/tabular/traits.ts";
-import { copyNotice, EqualFiles, unrelatedProblem } from "../../model/equal-files.ts";
+import { copyNotice, EqualFiles, packedTwins, twinsProblem, unrelatedProblem } from "../../model/equal-files.ts";
 import { partitionsOf } from "../../model/file-names.ts";
 import { looseName } from "../../model/names.ts";
 import { type ColumnType, commonType, TEXT } from "../../model/types.ts";
@@ -62,12 +62,23 @@ function partitionFields({ file, fields }: Inspected): Field[] {
     }));
 }
 
+/** The keys of the usual JSON error bodies, in loose spelling. */
+const ERROR_NAME = /^(error.*|message|msg|detail|reason|fault|exception)$/;
+
 /** A file that has lost its header, or an error message in its place, has none of the names that the others had. */
-function requireKnownColumn({ fields, headerLine }: Inspected, { header, traits }: ReadOptions): void {
+function requireKnownColumn({ fields, headerLine, lines, sampled }: Inspected, { header, traits }: ReadOptions): void {
   const isNamed = (name: string): boolean => !/^column\d+$/.test(name);
   const known = new Set(Object.keys(traits?.columns ?? {}).filter(isNamed));
   const names = fields.flatMap((field) => (field ? looseName(field.name) : []));
-  if (header !== undefined || known.size === 0 || names.length === 0 || names.some((name) => known.has(name))) return;
+  if (header !== undefined || known.size === 0 || names.length === 0) return;
+  const shared = names.filter((name) => known.has(name)).length;
+  const isErrorName = (name: string): boolean => !known.has(name) && ERROR_NAME.test(name);
+  if (shared > 0 && shared < known.size && !lines && sampled === 1 && names.some(isErrorName))
+    throw new FileProblem(
+      undefined,
+      "it looks like an error message, not like the table's rows. Have it sent again, or set `header: true` for a run if it is a row.",
+    );
+  if (shared > 0) return;
   throw new FileProblem(
     headerLine || undefined,
     "it has none of the columns of the table's other files, so its header may be missing. Have it sent again, or set `header: true` for a run if these are new names.",
@@ -106,6 +117,8 @@ async function withoutCopies(
     }
     kept.push(each);
   }
+  const [twins] = packedTwins(kept.filter(({ sampled }) => sampled > 0).map(({ file }) => file));
+  if (twins) throw new KakehiError("data", twinsProblem(twins));
   return kept;
 }
 

@@ -3,7 +3,7 @@ import { type CsvDialect, csvRecords } from "../../formats/tabular/csv.ts";
 import { findDialect, type Head } from "../../formats/tabular/dialect.ts";
 import { type Field, type Fields, findFields } from "../../formats/tabular/fields.ts";
 import { withoutFooter } from "../../formats/tabular/footer.ts";
-import { findHeader, isBlank, requireDistinct } from "../../formats/tabular/header.ts";
+import { findHeader, isBlank, requireDistinct, startOf } from "../../formats/tabular/header.ts";
 import { type ScreenPlan, screenPlan } from "../../formats/tabular/screen.ts";
 import { decodeText, encodingOf, utf8Bytes } from "../../formats/tabular/text.ts";
 import { extensionOf } from "../../model/file-names.ts";
@@ -87,8 +87,17 @@ async function withHeader(records: Records, options: ReadOptions, dialect?: CsvD
   const rows = all.filter((row) => row.line > line && !isBlank(row) && !isRepeat(row));
   const quotesAll = (header ?? rows[0])?.cells.every(({ mark, text }) => mark === QUOTED || !text);
   const commaSeparated = !dialect || (dialect.delimiter === "," && names.length > 1);
+  const found = findFields(names, { rows, commaSeparated, native: !dialect }, options);
+  const start = header ? undefined : startOf(rows, options);
+  if (start === "header" && options.traits?.startsWithData)
+    throw new FileProblem(
+      rows[0]?.line,
+      "this looks like a header, and the table's other files have none. Remove it, or set `skip: 0` if it is data.",
+    );
   return {
-    ...findFields(names, { rows, commaSeparated, native: !dialect }, options),
+    fields: found.fields,
+    proved: { ...found.proved, startsWithData: start === "data" || undefined },
+    dependent: found.dependent || start === "header",
     headerLine: line,
     lines: true,
     rectangular: dialect !== undefined,
@@ -99,6 +108,9 @@ async function withHeader(records: Records, options: ReadOptions, dialect?: CsvD
     sampled: rows.length,
   };
 }
+
+/** The lines to drop at the end, whatever they hold. */
+const linesOf = ({ footer = 0 }: ReadOptions): number => (footer === "auto" ? 0 : footer);
 
 const HEADLESS = { headerLine: 0, lines: false, rectangular: false, emptyTexts: true, native: true };
 
@@ -148,7 +160,7 @@ async function inspectText(content: Content, format: string | undefined, options
   if (!options.format && MARKUP.test(head.text))
     throw new FileProblem(1, "it is an HTML or XML page, not a table. Have it sent again, as CSV or xlsx.");
   const textOf = (bytes: AsyncIterable<Buffer>): AsyncIterable<Buffer> =>
-    options.footer ? withoutFooter(utf8Bytes(bytes, encoding), options.footer) : utf8Bytes(bytes, encoding);
+    linesOf(options) ? withoutFooter(utf8Bytes(bytes, encoding), linesOf(options)) : utf8Bytes(bytes, encoding);
   const open = (): AsyncIterable<Buffer> => textOf(content.bytes());
   const isJson = format?.includes("json") || (!options.format && /^\s*(\[\s*)?\{\s*"[^"\n]*"\s*:/.test(head.text));
   if (isJson) return inspectJson(open, head, options);
@@ -173,7 +185,7 @@ async function readingOf(content: Content, shelf: Shelf, options: ReadOptions): 
   if (format === "parquet") return inspectParquet(content, shelf);
   if (format === "xlsx" || format === "xlsm") {
     const { xlsxRecords } = await import("../../formats/tabular/xlsx.ts");
-    return withHeader(xlsxRecords(await content.onDisk(), options.sheet, options.footer), options);
+    return withHeader(xlsxRecords(await content.onDisk(), options.sheet, linesOf(options)), options);
   }
   if (binary) throw unreadable(binary);
   return inspectText(content, format, options);

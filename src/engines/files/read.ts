@@ -28,14 +28,13 @@ async function* csvParts({ csv, parquet, headerLine }: Inspected, plan: RowPlan,
     // One keeps up with the one thread that unpacks a Parquet file.
     { wanted, most: parquet && 1 },
   )) {
-    const usable = helped && stream.isBetweenRecords && chunk.at(-1) === 0x0a;
+    const usable = helped && stream.isBetweenRecords && chunk.at(-1) === 0x0a && !rows.screen?.isUndecided;
     if (usable) stream.line += helped.lines;
     else stream.push(chunk);
     misses = stream.isBetweenRecords ? Math.max(misses - 0.25, 0) : misses + 1;
     const own = (usable || rows.writer.full) && rows.writer.take();
     if (own) yield own;
     if (!usable) continue;
-    rows.screen?.passOn();
     release(chunk);
     yield { rows: helped.rows, data: helped.data };
   }

@@ -93,8 +93,7 @@ export class RowWriter {
     );
     const fillers = fillersFor(plan, writer, notify);
     const check = checkerFor(layout);
-    const screen = layout.screen && new Screen(layout.screen);
-    [this.writer, this.screen] = [writer, screen];
+    this.writer = writer;
     this.isOrdered = fillers.some(({ values }) => values?.isOrdered);
     const direct = Int32Array.from(fillers, (filler) => filler.direct);
     // A word for NULL can be a usual text or number, so values that start like one get a closer look.
@@ -105,11 +104,8 @@ export class RowWriter {
     const [starts, ends] = [new Int32Array(direct.length), new Int32Array(direct.length)];
     let record: Cells;
     const other = (column: number): void => (fillers[column] as Filler).write(record);
-    this.take = (cells) => {
+    const write = (cells: Cells): void => {
       this.line = cells.line;
-      if (lines && (cells.line <= headerLine || isBlank(cells))) return;
-      if (screen?.isRepeat(cells))
-        return notify("\0header", cells.line, "the header stands here again, and is left out.");
       check(cells);
       record = cells;
       let bytes = 0;
@@ -128,6 +124,12 @@ export class RowWriter {
         }
       }
       writer.row(reading.of(cells.data), starts, ends, bytes, other);
+    };
+    const screen = layout.screen && new Screen(layout.screen, { write, notify });
+    this.screen = screen;
+    this.take = (cells) => {
+      if (lines && (cells.line <= headerLine || isBlank(cells))) return;
+      if (!screen || screen.passes(cells)) write(cells);
     };
   }
 }
@@ -149,7 +151,7 @@ export function csvConverter(plan: CsvPlan): (chunk: Buffer) => Converted | unde
   return (chunk) => {
     stream.line = headerLine + 1;
     if (stream.scan(chunk, false, take).length > 0) throw new FileProblem(undefined, "the chunk ends within a record.");
-    screen?.end();
+    if (screen?.isUndecided) throw new FileProblem(undefined, "the chunk may end in a title or a footer.");
     const part = writer.take();
     return part && { ...part, lines: stream.line - headerLine - 1 };
   };

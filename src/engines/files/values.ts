@@ -86,6 +86,11 @@ export class ValueWriter {
     const hasPoint = spelling.decimalMark ? spelling.decimalMark === "." : spelling.assumesPoint === true;
     const isFraction = !declared && /^(decimal|float)/.test(type.kind);
     if (isFraction || (!declared && isInteger(type))) {
+      if (inferred && spelling.sometimesPercent) {
+        const problem = `column "${column.name}" has percent signs in only some of the table's files, so 10 may be 10% or 1000%.`;
+        const fix = `Correct the file, or set \`columns: { ${column.from.name}: text }\`, or decimal if 10% is 0.1 and 10 is 10.`;
+        throw new FileProblem(undefined, `${problem} ${fix}`, { text: column.from.name }).in(layout.file.path);
+      }
       this.respell = numberReader(spelling, !inferred);
       this.isPlain = hasPoint ? isPlainNumber : undefined;
     } else if (!declared && isTemporal(type)) {

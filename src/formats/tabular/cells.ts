@@ -63,7 +63,7 @@ export function sampleOf(cells: Cells): SampleRow {
 export interface Remedy {
   header?: false | string[];
   skip?: number;
-  /** One more line at the end is no data. */
+  /** It has a total or a note, which `footer: auto` leaves out. */
   footer?: true;
   /** The column is to be kept as text. */
   text?: string;

@@ -9,7 +9,7 @@ export interface DialectOptions {
   quote?: string;
   escape?: string;
   skip?: number;
-  footer?: number;
+  footer?: number | "auto";
   header?: boolean | string[];
 }
 
@@ -49,7 +49,8 @@ function trial({ text, whole }: Head, dialect: CsvDialect, { skip = 0, footer = 
     if (!(error instanceof FileProblem)) throw error;
     broken = true;
   }
-  if (whole && footer > 0) widths.splice(Math.max(widths.length - footer, 1));
+  const notes = footer === "auto" ? widths.length - 1 - widths.findLastIndex((count) => count > 1) : footer;
+  if (whole && notes < widths.length) widths.splice(widths.length - notes);
   rows.splice(widths.length);
   const counts = new Map<number, number>();
   for (const { cells } of rows) counts.set(cells.length, (counts.get(cells.length) ?? 0) + 1);

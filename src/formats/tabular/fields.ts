@@ -110,7 +110,11 @@ export function findFields(names: readonly (string | undefined)[], sample: Sampl
   );
   return {
     fields,
-    proved: { columns: Object.fromEntries(proofs), nullWords: [...nullWords] },
+    proved: {
+      columns: Object.fromEntries(proofs),
+      nullWords: [...nullWords],
+      commaSeparated: spelled.some(({ proved }) => proved.decimalMark) ? [sample.commaSeparated] : [],
+    },
     dependent: spelled.some(({ dependent }) => dependent),
   };
 }

@@ -135,6 +135,7 @@ function locateHeader(rows: readonly SampleRow[], width: number, trusted: boolea
     const isRecord =
       index === 0 &&
       typed.length > 0 &&
+      !isScale(row) &&
       textsOf(row).every((text, field) => !text || looksLikeData(text) === typed.includes(field));
     throw new FileProblem(
       row.line,
@@ -168,12 +169,55 @@ function isUnits(row: SampleRow, header: SampleRow, below: readonly SampleRow[])
   );
 }
 
+/** What the first row of a file that is said to have no header looks like. `skip` says where the data starts. */
+export function startOf(
+  [first, ...below]: readonly SampleRow[],
+  { skip }: HeaderOptions,
+): "header" | "data" | undefined {
+  if (!first || skip !== undefined) return undefined;
+  if (hasData(first, below)) return "data";
+  return isHeaderOver(first, below) ? "header" : undefined;
+}
+
+/** Where the skipped lines hold the names that `header` lists, they must be in that order, with no data below them. */
+function guardSkipped(skipped: readonly SampleRow[], names: readonly string[], rows: readonly SampleRow[]): void {
+  const listed = names.map(looseName);
+  const namesIn = (row: SampleRow): string[] => textsOf(row).map(looseName);
+  const at = skipped.findIndex((row) => listed.length > 1 && listed.every((name) => namesIn(row).includes(name)));
+  const own = skipped[at];
+  if (!own) return;
+  if (listed.some((name, field) => namesIn(own)[field] !== name))
+    throw new FileProblem(
+      own.line,
+      "these are the names under `header`, in another order. Correct the file or the list.",
+    );
+  const data = skipped.slice(at + 1).find((row) => filled(row) === names.length && hasData(row, rows));
+  if (data)
+    throw new FileProblem(
+      data.line,
+      "`skip` leaves out this line, but it looks like data. Correct the file, or `skip`.",
+    );
+}
+
+/** Whether a record may head a cross table, with a name and then sizes, ages or days in order. */
+function isScale(row: SampleRow): boolean {
+  const [name = "", ...steps] = textsOf(row);
+  const rises = (step: string, index: number): boolean =>
+    looksLikeData(step) && step.localeCompare(steps[index - 1] ?? "", "en", { numeric: true }) > 0;
+  return !looksLikeData(name) && steps.length > 1 && steps.every(rises);
+}
+
 /** Finds the header among a file's first records. With `skip`, it is simply the first record after that many lines. */
 export function findHeader(sample: readonly SampleRow[], { header, skip }: HeaderOptions): Header | undefined {
   const above = Math.max(skip ?? 0, sample[0]?.line === 1 && /^sep=.?$/.test(sample[0].cells[0]?.text ?? "") ? 1 : 0);
   const rows = sample.filter((row) => row.line > above && !isBlank(row));
   if (Array.isArray(header)) {
     requireDistinct(header, undefined);
+    guardSkipped(
+      sample.filter((row) => row.line <= above),
+      header,
+      rows,
+    );
     return { names: header, line: above };
   }
   if (header === false)

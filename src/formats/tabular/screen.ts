@@ -1,37 +1,18 @@
 import { looseName } from "../../model/names.ts";
-import { type Cells, FileProblem, type SampleRow } from "./cells.ts";
-import { looksLikeData } from "./header.ts";
-import { parseNumber, plainNumber } from "./numbers.ts";
-import { NULL_WORDS } from "./spelling.ts";
+import { Cells, FileProblem, type SampleRow, sampleOf } from "./cells.ts";
+import { findTotal, MENTIONS_TOTAL, type TotalsPlan, totalsPlan } from "./totals.ts";
 
 /** What tells a file's data from the other records below its header. It is plain data, for other threads. */
 export interface ScreenPlan {
   /** The header and the titles above it. Joined files and paged reports repeat them. */
   repeated: string[][];
-  /** False under `footer: 0`, which says that every row is data. */
-  findsTotals: boolean;
-  /** The first field holds numbers or dates. */
-  startsTyped: boolean;
-  /** By field, the sum of the sample's numbers but for its last row. Empty where rows often lack their first field. */
-  sums: number[];
-  /** The sample is the whole file. */
-  whole: boolean;
+  /** Undefined under `footer: 0`, which says that every row is data. */
+  totals: TotalsPlan | undefined;
+  /** Totals and notes are left out, as `footer: auto` says. Otherwise they are errors. */
+  dropsTotals: boolean;
 }
 
-const WORDS =
-  "(?:sub-? ?|grand )?totals?|(?:gesamt|zwischen)?summe|gesamt|totale|totaal|合計|小計|総合?計|合计|총계|합계";
-const TOTAL = new RegExp(`^[\\s*=<【[(-]*(?:${WORDS}|sum|計)[\\s*=>】\\]):.-]*$`, "i");
-const TOTAL_OF = new RegExp(`^(?:${WORDS})[\\s:(].|(?:\\s(?:${WORDS})|[合小総]計|[\\s月]計):?$`, "i");
-const MENTIONS_TOTAL = /tota|\bsum\b|summe|gesamt|計|计|계/i;
-const NOTE =
-  /^(?:end of |eof$|(?:generated|exported|printed|created|confidential|copyright|page)\b|(?:source|notes?|total|count|rows|records) ?:|[※*©#]|以上|出典|注[:)]|\(?\d+ ?(?:rows?|records?|件))/i;
-
 const loose = (text: string): string => looseName(text.replace(/^\uFEFF/, "").replace(/^"(.*)"$/, "$1"));
-
-const amountOf = (text: string): number => {
-  const number = parseNumber(text);
-  return number ? Number(plainNumber(number, number.marks[0] ?? ".")) : Number.NaN;
-};
 
 const HASHES = 1 << 14;
 
@@ -43,7 +24,24 @@ function hashAt(data: Buffer, at: number, end: number): number {
 }
 
 /** How the labels of totals start and end, so that few rows need a closer look. */
-const STARTS = ["tot", "sub", "sum", "gra", "ges", "zwi", "合", "小", "総", "【", "***", "===", "---"];
+const STARTS = [
+  "tot",
+  "sub",
+  "sum",
+  "gra",
+  "ges",
+  "zwi",
+  "all",
+  "ove",
+  "全",
+  "合",
+  "小",
+  "総",
+  "【",
+  "***",
+  "===",
+  "---",
+];
 const ENDS = ["tal", "als", "al:", "al*", "al)", "mme", "amt", "計", "计", "계"];
 
 /** What a hash may be that of. */
@@ -55,43 +53,42 @@ export function screenPlan(
   above: readonly SampleRow[],
   rows: readonly SampleRow[],
   whole: boolean,
-  footer: number | undefined,
+  footer: number | "auto" | undefined,
 ): ScreenPlan {
-  const body = rows.slice(0, -1);
-  const summed = body.length > 1 && body.every(({ cells }) => cells[0]?.text.trim());
-  const sumOf = (field: number): number =>
-    body.reduce((sum, { cells }) => sum + (amountOf(cells[field]?.text ?? "") || 0), 0);
-  const last = rows.at(-1)?.cells ?? [];
   return {
     repeated: above.map(({ cells }) => cells.map(({ text }) => text)),
-    findsTotals: footer !== 0,
-    startsTyped:
-      body.length > 0 &&
-      body
-        .slice(0, 3)
-        .every(({ cells }) => /^\d/.test(cells[0]?.text ?? "") && looksLikeData(cells[0]?.text.trim() ?? "")),
-    sums:
-      summed && !(whole && last[0]?.text.trim())
-        ? last.map(({ text }, field) => (field > 0 && amountOf(text) ? sumOf(field) : 0))
-        : [],
-    whole,
+    totals: footer === 0 ? undefined : totalsPlan(rows, whole),
+    dropsTotals: footer === "auto",
   };
 }
 
-const FIX =
+const AUTO_FIX = "Set `footer: auto` to leave out totals and notes, or `footer: 0` if every row is data.";
+const COUNT_FIX =
   "Set `footer` to the number of such lines at the end, or remove them. `footer: 0` says that every row is data.";
 
-/** Finds the records that are no data. A repeated header is left out, and what may be a total or a note is an error. */
+/** More titles or notes in a row than this are data. */
+const MOST_HELD = 100;
+
+interface ScreenOutput {
+  /** Takes each record that is data. */
+  write(cells: Cells): void;
+  notify(subject: string, line: number, message: string): void;
+}
+
+/** Finds the records that are no data. A repeated header is left out, and a total or a note is an error or left out. */
 export class Screen {
   private readonly plan: ScreenPlan;
+  private readonly output: ScreenOutput;
   /** In loose spelling. */
   private readonly repeated: string[][];
   private readonly hashes = new Uint8Array(HASHES);
   /** What is wrong with the last record, if it is the file's last too. */
   private suspicion: FileProblem | undefined;
+  /** These are data unless the header follows them, or for those that are no titles, the file's end. */
+  private readonly held: { row: SampleRow; isTitle: boolean }[] = [];
 
-  constructor(plan: ScreenPlan) {
-    this.plan = plan;
+  constructor(plan: ScreenPlan, output: ScreenOutput) {
+    [this.plan, this.output] = [plan, output];
     this.repeated = plan.repeated.map((texts) => texts.map(loose));
     const mark = (text: string, kind: number): void => {
       const bytes = Buffer.from(text);
@@ -121,8 +118,32 @@ export class Screen {
     );
   }
 
-  /** Whether a record is a repeated header or title. This is asked of every record, so the usual answer takes a few bytes. */
-  isRepeat(cells: Cells): boolean {
+  /** What the last records are depends on those that follow. */
+  get isUndecided(): boolean {
+    return this.held.length > 0 || this.suspicion !== undefined;
+  }
+
+  /** Whether the caller is to write a record. Any that were held back before it have then been written. */
+  passes(cells: Cells): boolean {
+    if (this.catches(cells)) return false;
+    if (this.held.length > 0) this.release(this.held.splice(0));
+    return true;
+  }
+
+  private release(held: Screen["held"]): void {
+    for (const { row } of held) this.output.write(new Cells().fill(row.cells, row.line));
+  }
+
+  private hold(cells: Cells, isTitle: boolean): boolean {
+    const row = sampleOf(cells);
+    // As text, bytes that are not in the encoding would no longer be refused.
+    if (this.held.length === MOST_HELD || row.cells.some(({ text }) => text.includes("\uFFFD"))) return false;
+    this.held.push({ row, isTitle });
+    return true;
+  }
+
+  /** This is asked of every record, so the usual answer takes a few bytes. */
+  private catches(cells: Cells): boolean {
     const { data, starts, ends, count } = cells;
     this.suspicion = undefined;
     const start = starts[0] as number;
@@ -136,8 +157,11 @@ export class Screen {
     while (filled > field && starts[filled] === ends[filled]) filled--;
     const first = this.kindsOf(cells, field);
     const second = field < filled ? this.kindsOf(cells, field + 1) : 0;
-    const isOddStart = this.plan.startsTyped && field === 0 && !isDigit(data[start]);
-    const mayBeFooter = filled === 0 || isOddStart || (field > 0 && this.plan.sums.length > 0);
+    const { totals } = this.plan;
+    const mayBeFooter =
+      totals !== undefined &&
+      (filled === 0 ||
+        (field === 0 ? totals.startsTyped && !isDigit(data[start]) : totals.startsFilled && totals.sums.length > 0));
     if (first === 0 && (second & ~NAME) === 0 && !mayBeFooter) return false;
     return this.looksCloser(cells, field, filled, [first, second], mayBeFooter);
   }
@@ -152,66 +176,55 @@ export class Screen {
   ): boolean {
     const isLabel = (kinds: number, at: number): boolean =>
       (kinds & ~NAME) !== 0 && MENTIONS_TOTAL.test(cells.text(at));
-    const mayBeTotal = this.plan.findsTotals && (mayBeFooter || isLabel(first, field) || isLabel(second, field + 1));
+    const mayBeTotal = mayBeFooter || isLabel(first, field) || isLabel(second, field + 1);
     if (!mayBeTotal && (first & NAME) === 0) return false;
     const texts = Array.from({ length: filled + 1 }, (_, index) => cells.text(index).trim());
-    if (first & NAME && this.repeats(texts, cells.line)) return true;
-    if (mayBeTotal) this.lookForTotal(texts, field, cells);
-    return false;
+    const repeat = first & NAME ? this.repeats(texts, cells.line) : undefined;
+    if (repeat === "title") return this.hold(cells, true);
+    if (!repeat) return mayBeTotal && this.catchesTotal(texts, cells);
+    this.held.length = 0;
+    this.output.notify("\0header", cells.line, "the header stands here again, and is left out.");
+    return true;
   }
 
-  private repeats(texts: readonly string[], line: number): boolean {
+  private repeats(texts: readonly string[], line: number): "header" | "title" | undefined {
     const { repeated } = this;
     const first = loose(texts.find(Boolean) ?? "");
-    if (!repeated.some((names) => names.includes(first))) return false;
+    if (!repeated.some((names) => names.includes(first))) return undefined;
     const own = texts.map(loose);
     const joined = (names: readonly string[]): string => names.join("\0").replace(/\0+$/, "");
-    if (repeated.some((names) => joined(names) === joined(own))) return true;
+    const at = repeated.findLastIndex((names) => joined(names) === joined(own));
+    if (at >= 0) return at === repeated.length - 1 ? "header" : "title";
     const sorted = (names: readonly string[]): string => joined(names.filter(Boolean).sort());
-    if (sorted(repeated.at(-1) ?? []) !== sorted(own)) return false;
+    if (sorted(repeated.at(-1) ?? []) !== sorted(own)) return undefined;
     throw new FileProblem(
       line,
       "the header stands here again, with its columns in another order. Split the file here.",
     );
   }
 
-  private lookForTotal(texts: readonly string[], field: number, { line, count }: Cells): void {
-    const { sums, whole, startsTyped, repeated } = this.plan;
-    const hasGap = texts.includes("") || texts.length < Math.max(count, repeated.at(-1)?.length ?? 0);
-    for (const at of [field, field + 1]) {
-      const label = texts[at]?.normalize("NFKC").replace(/(?<=[合小総]) +/g, "") ?? "";
-      const isExact = TOTAL.test(label);
-      if (!isExact && !(hasGap && TOTAL_OF.test(label))) continue;
-      const rest = texts.slice(at + 1).filter((text) => text && text !== "-");
-      const amounts = rest.filter((text) => parseNumber(text) || text === "=");
-      if (amounts.length > 0 && (amounts.length === rest.length || (isExact && hasGap)))
-        throw new FileProblem(line, `this looks like a total, which would count its rows twice. ${FIX}`, {
-          footer: true,
-        });
+  private catchesTotal(texts: readonly string[], cells: Cells): boolean {
+    const { totals, dropsTotals, repeated } = this.plan;
+    const found = totals && findTotal(totals, texts, Math.max(cells.count, repeated.at(-1)?.length ?? 0));
+    if (!found) return false;
+    const { problem, onlyAtEnd, evidence } = found;
+    if (dropsTotals && evidence !== "possible") {
+      if (evidence === "named") this.output.notify("\0total", cells.line, "this is taken for a total, and left out.");
+      return !onlyAtEnd || this.hold(cells, false);
     }
-    const [first = ""] = texts;
-    // A word in place of an id or a date, as in `Average,,6`. A code such as A7 is data.
-    const isWord = startsTyped && !looksLikeData(first) && !NULL_WORDS.includes(first) && /^\D+$|\s/.test(first);
-    if ((texts.length === 1 && NOTE.test(first)) || (isWord && hasGap))
-      this.suspicion = new FileProblem(line, `this last line looks like a note, not like data. ${FIX}`, {
-        footer: true,
-      });
-    const isSum = (text: string, index: number): boolean => {
-      const [sum = 0, amount] = [sums[index], amountOf(text)];
-      return sum !== 0 && (whole ? Math.abs(amount - sum) < Math.abs(sum) * 1e-9 : amount >= sum && sum > 0);
-    };
-    if (field > 0 && texts.every((text) => !text || parseNumber(text)) && texts.some(isSum))
-      this.suspicion = new FileProblem(line, `this last line looks like the sum of those above it. ${FIX}`, {
-        footer: true,
-      });
-  }
-
-  /** More records have followed that were not shown to it. */
-  passOn(): void {
-    this.suspicion = undefined;
+    const fix = evidence === "possible" ? COUNT_FIX : AUTO_FIX;
+    const error = new FileProblem(
+      cells.line,
+      `${problem} ${fix}`,
+      evidence === "proved" ? { footer: true } : undefined,
+    );
+    if (!onlyAtEnd) throw error;
+    this.suspicion = error;
+    return false;
   }
 
   end(): void {
     if (this.suspicion) throw this.suspicion;
+    this.release(this.held.filter(({ isTitle }) => isTitle));
   }
 }

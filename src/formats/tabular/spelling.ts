@@ -27,6 +27,8 @@ export interface Spelling {
   unit?: string;
   /** Parentheses or a trailing minus would be part of a code here, not a sign. */
   plainSignsOnly?: boolean;
+  /** The column's numbers have a percent sign in some of the table's files, and none in others. */
+  sometimesPercent?: boolean;
 }
 
 /** A value that can be read in more than one way. */
@@ -120,13 +122,14 @@ function evidenceOf(values: readonly string[], options: SpellingOptions, commaSe
   const numbers = [...forms.flatMap((value) => (value && parseNumber(value)) || []), ...written];
   if (!isMost({ length: plain.length + written.length }) || values.every((value) => IP_ADDRESS.test(value)))
     return { kind: undefined, ambiguous: false };
-  const bare = numbers.filter(({ unit }) => !unit);
+  const bare = numbers.some(({ unit, body }) => !unit && /[1-9]/.test(body));
   const unit = numbers.find((number) => number.unit)?.unit;
   return {
     kind: "number",
     decimalMark: together(...numbers.map((number) => markProvedBy(number, commaSeparated))),
     // Beside 12.5%, a bare 10 may be 10% or 1000%.
-    unit: unit === "%" && bare.some(({ body }) => /[1-9]/.test(body)) ? undefined : unit,
+    unit: unit === "%" && bare ? undefined : unit,
+    bare: bare || undefined,
     ambiguous: numbers.some((number) => /[.,]/.test(number.body)),
     looksGrouped:
       numbers.some(({ body }) => /^\d+$/.test(body) && body !== "0") &&
@@ -157,14 +160,19 @@ export function findSpellings(
 ): SpelledColumn[] {
   const found = columns.map(({ values }) => evidenceOf(values, options, commaSeparated));
   const known = new Map(Object.entries(options.traits?.columns ?? {}));
+  // A decimal mark that is unusual with this separator holds only where files with this separator proved it.
+  const isFromOtherWriter = !options.traits?.commaSeparated?.includes(commaSeparated);
   const convention = <K extends "decimalMark" | "dateOrder">(key: K) => {
     const inFile = settled(together(...found.map((each) => each[key])));
     const inTable = together(...[...known.values()].map((each) => each[key]));
-    return (earlier: Conventions | undefined) =>
-      together(inFile, inFile ? settled(earlier?.[key]) : (earlier?.[key] ?? inTable));
+    return (earlier: Conventions | undefined) => {
+      if (inFile) return together(inFile, settled(earlier?.[key]));
+      const proof = earlier?.[key] ?? inTable;
+      return isFromOtherWriter && proof === (commaSeparated ? "," : ".") ? "mixed" : proof;
+    };
   };
   const [markFor, orderFor] = [convention("decimalMark"), convention("dateOrder")];
-  return found.map(({ kind, decimalMark, dateOrder, unit, ambiguous, looksGrouped, plainSignsOnly }, field) => {
+  return found.map(({ kind, decimalMark, dateOrder, unit, bare, ambiguous, looksGrouped, plainSignsOnly }, field) => {
     const earlier = known.get(looseName(columns[field]?.name ?? ""));
     const others = markFor(earlier) as Conventions["decimalMark"];
     const spelling: Spelling = {
@@ -175,11 +183,12 @@ export function findSpellings(
       assumesPoint: commaSeparated && !looksGrouped && others !== "mixed",
       unit: earlier?.unit ?? unit,
       plainSignsOnly: plainSignsOnly && !earlier,
+      sometimesPercent: unit === "%" ? earlier?.bare : bare && earlier?.unit === "%",
     };
     return {
       spelling,
       kind,
-      proved: { decimalMark, dateOrder, unit },
+      proved: { decimalMark, dateOrder, unit, bare },
       dependent: ambiguous && !decimalMark && !dateOrder,
     };
   });

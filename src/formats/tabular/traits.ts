@@ -7,6 +7,8 @@ export interface Conventions {
   dateOrder?: DateOrder | "mixed";
   /** The currency or percent sign of a column's numbers. */
   unit?: string;
+  /** Some of its numbers have no such sign. */
+  bare?: true;
 }
 
 /** What a table's files have proved about how they are written. It is stored as JSON, and holds no value of a row. */
@@ -15,6 +17,10 @@ export interface FileTraits {
   columns?: Record<string, Conventions>;
   /** The files write NULL as a word, so that word is no text either. */
   nullWords?: string[];
+  /** A file that was said to have no header did start with data. */
+  startsWithData?: true;
+  /** Whether commas separate the fields of the files that proved a decimal mark. */
+  commaSeparated?: boolean[];
   /** Short hashes of the paths of the files that were last read together and had a header. */
   filled?: string[];
 }
@@ -34,9 +40,16 @@ export function learn(known: FileTraits, proved: FileTraits): FileTraits {
       decimalMark: together(before?.decimalMark, now.decimalMark),
       dateOrder: together(before?.dateOrder, now.dateOrder),
       unit: before?.unit ?? now.unit,
+      bare: before?.bare ?? now.bare,
     });
   }
-  const nullWords = [...new Set([...(known.nullWords ?? []), ...(proved.nullWords ?? [])])];
-  const next = { ...known, columns: Object.fromEntries(columns), nullWords };
+  const both = <T>(a: T[] = [], b: T[] = []): T[] => [...new Set([...a, ...b])];
+  const next = {
+    ...known,
+    columns: Object.fromEntries(columns),
+    nullWords: both(known.nullWords, proved.nullWords),
+    commaSeparated: both(known.commaSeparated, proved.commaSeparated),
+    startsWithData: known.startsWithData ?? proved.startsWithData,
+  };
   return JSON.stringify(next) === JSON.stringify(known) ? known : next;
 }

@@ -60,8 +60,7 @@ function remedied({ options, texts, reasons }: Settings, error: KakehiError): Se
     );
   if (remedy?.skip !== undefined)
     return withOption({ skip: remedy.skip }, "It has lines above its header, which skip leaves out.");
-  if (remedy?.footer)
-    return withOption({ footer: (options.footer ?? 0) + 1 }, "It ends in a total or a note, which footer leaves out.");
+  if (remedy?.footer) return withOption({ footer: "auto" }, "It has a total or a note, which footer leaves out.");
   if (remedy?.text === undefined || texts.includes(remedy.text)) return undefined;
   return {
     options,
@@ -97,17 +96,16 @@ export async function proposeForFiles(
   sheet?: string,
 ): Promise<{ proposal: Proposal; table: SourceTable } | { sheets: string[] }> {
   let settings: Settings = { options: sheet === undefined ? {} : { sheet }, texts: [], reasons: [] };
-  for (let first: KakehiError | undefined, last = ""; ; ) {
+  for (let last = ""; ; ) {
     try {
       const table = await tryReading(source, entry.path, settings);
       return { proposal: proposalOf(name, entry, table, settings), table };
     } catch (error) {
       if (!(error instanceof KakehiError) || error.transient) throw error;
       if (error instanceof FileProblem && error.remedy?.sheets) return { sheets: error.remedy.sheets };
-      // The same failure again means that the option did not reach it, as with a total in the middle of a file.
+      // The same failure again means that the option did not mend it.
       const next = error.message === last ? undefined : remedied(settings, error);
-      first ??= error;
-      if (!next) throw settings.options.footer ? first : error;
+      if (!next) throw error;
       [settings, last] = [next, error.message];
     }
   }

@@ -2,7 +2,7 @@ import { FILE_OPTIONS } from "../../config/schema.ts";
 import type { IncrementalConfig } from "../../config/tables.ts";
 import type { FileAccess, ReadOptions, SourceFile } from "../../engines/source.ts";
 import { KakehiError } from "../../errors.ts";
-import { copyNotice, EqualFiles, unrelatedProblem } from "../../model/equal-files.ts";
+import { copyNotice, EqualFiles, packedTwins, twinsProblem, unrelatedProblem } from "../../model/equal-files.ts";
 import { inNameOrder, partitionsOf, withoutPacking } from "../../model/file-names.ts";
 import type { LoadedFile } from "../../state/files.ts";
 
@@ -98,6 +98,11 @@ export async function findArrivals(survey: Survey): Promise<Arrivals> {
   const hashes = new Map(present.map(({ path, sha256 }) => [path, sha256]));
   const hasRows = (path: string): boolean => before.get(path)?.kind === "content";
   const isLoaded = ({ path }: LoadedFile): boolean => hasRows(path) && before.get(path)?.sha256 === hashes.get(path);
+  for (const twins of packedTwins(present)) {
+    if (twins.every(({ sha256 }) => sha256 === twins[0]?.sha256) || twins.every(isLoaded)) continue;
+    const error = new KakehiError("data", twinsProblem(twins));
+    for (const file of twins) if (!bad.has(file.path)) reject(survey, file, error);
+  }
   // With a key, loading both of two equal files doubles nothing.
   const standing = new EqualFiles(config.key ? "each" : config.equal_files);
   const departed = new EqualFiles(config.equal_files);

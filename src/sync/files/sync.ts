@@ -103,7 +103,9 @@ async function loadArrivals(job: Job<IncrementalConfig>, bad: BadFiles | undefin
     if (bad) bad.discreet = state?.erased === true;
     // Under `auto` nothing is read twice: a file cannot change unseen.
     const due = state && config.reconcile !== "auto" && whyReconcile(job, state, operation.now());
-    const all = Boolean(!state || options.fullRefresh || due || state.signature !== signatureOf(config));
+    // A column that becomes text is to hold its values as they are written, which the stored numbers and dates are not.
+    const respelled = state?.columns.some(({ name }) => job.fitting.widened.get(name)?.kind === "text");
+    const all = Boolean(!state || options.fullRefresh || due || respelled || state.signature !== signatureOf(config));
     const chosen = await chooseFiles(job, unit, access, { state, all, bad, onBadFile: bad?.setAside });
     ({ arrivals } = chosen);
     [notices, moved] = [arrivals.notices, arrivals.moved.size > 0];
@@ -145,6 +147,6 @@ export async function syncFiles(job: Job<IncrementalConfig>): Promise<void> {
       }
     }
   } finally {
-    for (const error of bad.values()) job.fail(error);
+    for (const error of new Set(bad.values())) job.fail(error);
   }
 }
