@@ -115,6 +115,7 @@ describe("a file that can be read in two ways fails, until the option that it na
     ['a,n\n1,500\n2,"1,200"\n', /line 3: .*"1,200".*`decimal_mark`/, { decimal_mark: "." }, "a|n\n#1|#500\n#2|#1200"],
     ["Account,123,JPY\nid,x,n\n1,u,5\n", /line 1: .*`skip`/, { skip: 1 }, "id|x|n\n#1|u|#5"],
     ["Account,Acme,JPY\nid,x,n\n1,u,5\n", /line 1: .*`skip`/, { skip: 1 }, "id|x|n\n#1|u|#5"],
+    ["Account,Acme,JPY\nname,city,x\nJo,Oslo,u\n", /line 1: .*`skip`/, { skip: 1 }, "name|city|x\nJo|Oslo|u"],
     ["name\nSmith,Jo\nWu,Li\n", /line 1: .*`skip: 0`/, { skip: 0 }, "name\nSmith,Jo\nWu,Li"],
     [
       "1,Jo,Oslo\n2,Li,Rome\n",
@@ -274,6 +275,15 @@ test.each([
     p.source.put(name, odd);
     expect((await p.run()).error).toMatch(message);
   }
+});
+
+test("a file that is sent again under its name in capitals replaces its rows", async () => {
+  const p = await load("a,b\n1,x\n", { mode: "incremental", from: "*.csv" });
+  await p.sync();
+  rmSync(join(p.source.root, "t.csv"));
+  p.source.put("T.CSV", AB);
+  await p.sync();
+  expect(await shown(p)).toBe(AB_SHOWN);
 });
 
 test("a later file of a glob settles an earlier one, and one that is emptied is not passed over", async () => {

@@ -33,6 +33,12 @@ const PERIOD = /^(19|20)\d\d([-/.]\d\d?){0,2}$/;
 /** Words that name a column of numbers or dates far more often than they stand in one. */
 const USUAL_NAME = /(^|[\s_])(id|no|qty|quantity|amount|price|date|day|count|value|number|sales)$|[数額日価号]/i;
 
+/** The same for columns of text, which show nothing else about the record above them. */
+const USUAL_TEXT_NAME =
+  /(^|[\s_])(id|name|city|country|address|e-?mail|role|status|type|category|code|description)$|^(氏名|名前|名称|住所|区分|備考)$/i;
+
+const usualNames = (row: SampleRow): number => new Set(textsOf(row).filter((text) => USUAL_TEXT_NAME.test(text))).size;
+
 /** How far down a header is looked for, and how many records show what its columns hold. */
 const [MOST_ABOVE, ENOUGH_BELOW] = [30, 50];
 
@@ -100,6 +106,9 @@ function rivalOf(rows: readonly SampleRow[], index: number, width: number): Samp
     const texts = textsOf(row);
     if (filled(row) < width || texts.join() === textsOf(first).join()) continue;
     if (!isHeaderOver(row, below)) {
+      // A list of another table's columns has such words in its later records too.
+      const standsOut = (): boolean => usualNames(first) === 0 && below.every((each) => usualNames(each) === 0);
+      if (usualNames(row) > Math.max(1, width / 2) && below.length > 0 && standsOut()) return row;
       // Below a plausible header, a whole record that is no header is data.
       if (isPlausible) return undefined;
       continue;

@@ -106,10 +106,11 @@ export async function findArrivals(survey: Survey): Promise<Arrivals> {
   // With a key, loading both of two equal files doubles nothing.
   const standing = new EqualFiles(config.key ? "each" : config.equal_files);
   const departed = new EqualFiles(config.equal_files);
+  const plainName = (path: string): string => withoutPacking(path).toLowerCase();
   const vanished = new Map<string, string>();
   for (const entry of before.values()) {
     if (hasRows(entry.path) && !isLoaded(entry)) departed.add(entry.path, entry.sha256);
-    if (hasRows(entry.path) && !hashes.has(entry.path)) vanished.set(withoutPacking(entry.path), entry.path);
+    if (hasRows(entry.path) && !hashes.has(entry.path)) vanished.set(plainName(entry.path), entry.path);
   }
 
   const [moved, notices] = [new Map<string, string>(), [] as string[]];
@@ -140,9 +141,9 @@ export async function findArrivals(survey: Survey): Promise<Arrivals> {
     else moved.set(former, path);
     if (hasRows(path)) reading.add(path);
   }
-  // Other content under the same name, but for its packing, is the file sent again.
+  // Other content under the same name, but for its packing and letter case, is the file sent again.
   for (const path of reading) {
-    const former = vanished.get(withoutPacking(path));
+    const former = vanished.get(plainName(path));
     if (former !== undefined && !moved.has(former) && !hasRows(path)) moved.set(former, path);
   }
   for (const [from, to] of moved) {
