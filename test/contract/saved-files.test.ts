@@ -131,6 +131,7 @@ describe("a file that can be read in two ways fails, until the option that it na
     ["a,b,n\nx,Subtotal,5\ny,v,7\n", /line 2: .*total.*`footer: 0`/, { footer: 0 }, "a|b|n\nx|Subtotal|#5\ny|v|#7"],
     [`${AB}\nMade by hand,\n,\n`, /line 5: .*note.*`footer`/, { footer: 2 }, AB_SHOWN],
     ["a,b,n\n1,x,5\nAverage,,5\n", /line 3: .*`footer: auto`/, { footer: 1 }, "a|b|n\n#1|x|#5"],
+    [`\`\`\`csv\n${AB}\`\`\`\n`, /line 5: .*Markdown fence.*`footer: 1`/, { footer: 1 }, AB_SHOWN],
     [`${AB}(2 rows)\n`, /line 4: .*`footer`/, { footer: 1 }, AB_SHOWN],
     ['a,b\n1,"open\n2,12"\n', /line 2: .*`quote: none`/, { quote: "none" }, 'a|b\n#1|"open\n#2|12"'],
     ["a\tb\n1\tx\\ny\n2\t\\N\n", /line 2: .*`escape/, { escape: "\\" }, "a|b\n#1|x\ny\n#2|∅"],

@@ -17,7 +17,10 @@ function isBlank({ data, starts, ends, count }: Cells, from = 0): boolean {
   return true;
 }
 
-function ragged({ line, count }: Cells, needed: number, headerLine: number): FileProblem {
+function ragged(cells: Cells, needed: number, headerLine: number): FileProblem {
+  const { line, count } = cells;
+  if (count === 1 && cells.text(0).startsWith("```"))
+    return new FileProblem(line, "this line is a Markdown fence. Remove it, or set `footer: 1` if it is the last.");
   let fix = "Put quotes around a value that holds the separator or a line break.";
   if (count < needed) fix += " If the file ends in lines that are no data, set `footer` to their number.";
   if (line <= headerLine + 3)
