@@ -78,3 +78,5 @@ export function release({ buffer }: Uint8Array): void {
   }
   closedPort.postMessage(undefined, [buffer as ArrayBuffer]);
 }
+
+export const isDigit = (byte: number | undefined): boolean => (byte as number) >= 0x30 && (byte as number) <= 0x39;

@@ -5,7 +5,7 @@ import { readStates } from "../state/tables.ts";
 import type { Holdings } from "../sync/erase/table.ts";
 import { Job } from "../sync/job.ts";
 import type { Operation } from "../sync/operation.ts";
-import { isForeign } from "../sync/snapshot/ownership.ts";
+import { ownCaptures } from "../sync/snapshot/ownership.ts";
 import { expandFromNames, selectTables, spooledTables } from "./select.ts";
 
 /**
@@ -43,9 +43,7 @@ export async function removeFromTables<R extends object>(
   for (const config of tables) {
     const [job, result] = [new Job(operation, config, {}), initial()];
     const state = states?.find(({ name }) => name === config.name);
-    const captures = listing.captures.filter(
-      (capture) => capture.manifest.table.name === config.name && !isForeign(operation.config, config, state, capture),
-    );
+    const captures = ownCaptures(operation.config, config, state, listing);
     if (outage) job.fail(outage);
     for (const { belongsTo, error } of listing.unreadable) if (belongsTo(config.name)) job.fail(error);
     await work(job, { state, captures }, result).catch((error) => job.fail(error));
@@ -54,15 +52,14 @@ export async function removeFromTables<R extends object>(
   }
   if (wipe && states) {
     const warehouse = await operation.ready();
-    await warehouse.wipe?.().catch((error) => done.map(([job]) => job.fail(error)));
+    await warehouse.wipe?.().catch((error) => {
+      for (const [job] of done) job.fail(error);
+    });
   }
-  return done.map(
-    ([
-      {
-        config,
-        result: { error },
-      },
-      result,
-    ]) => ({ table: config.name, mode: config.mode, ...result, error }),
-  );
+  return done.map(([job, result]) => ({
+    table: job.config.name,
+    mode: job.config.mode,
+    ...result,
+    error: job.result.error,
+  }));
 }

@@ -11,7 +11,7 @@ import { type LedgerEntry, readLedgers } from "../state/ledger.ts";
 import { type RecordedRun, readRuns } from "../state/runs.ts";
 import { readStates, type TableState } from "../state/tables.ts";
 import type { Operation } from "../sync/operation.ts";
-import { isForeign } from "../sync/snapshot/ownership.ts";
+import { ownCaptures } from "../sync/snapshot/ownership.ts";
 import { type Choice, expandFromNames, type Selection, selectTables, spooledTables } from "./select.ts";
 
 export interface SlotStatus {
@@ -129,9 +129,7 @@ export async function statusOf(
       config.mode === "snapshot"
         ? { ...config, calendar: { ...config.calendar, every: state?.every ?? config.calendar.every } }
         : undefined;
-    const captures = spool.captures.filter(
-      (capture) => capture.manifest.table.name === config.name && !isForeign(operation.config, config, state, capture),
-    );
+    const captures = ownCaptures(operation.config, config, state, spool);
     const snapshots = snapshot ? slotsOf(snapshot, known?.ledgers.get(config.name), captures, known?.at) : [];
     return {
       table: config.name,

@@ -1,3 +1,4 @@
+import { isDigit } from "../../formats/bytes.ts";
 import { quoteValue } from "../../formats/misfit.ts";
 import type { PartWriter } from "../../formats/part-writer.ts";
 import {
@@ -30,8 +31,6 @@ export type Notify = (subject: string, line: number, message: string) => void;
 
 /** Whether the bytes are those of a number or date that the encoders read as they are. */
 type IsPlain = (data: Buffer, start: number, end: number) => boolean;
-
-const isDigit = (byte: number | undefined): boolean => (byte as number) >= 0x30 && (byte as number) <= 0x39;
 
 const isPlainNumber: IsPlain = (data, start, end) => {
   let points = 0;

@@ -20,7 +20,7 @@ export interface Header {
 // DOS ends a text with Ctrl-Z.
 export const isBlank = ({ cells }: SampleRow): boolean => cells.every(({ text }) => !text.trim() || text === "\x1a");
 
-const textsOf = ({ cells }: SampleRow): string[] => cells.map(({ text }) => text.trim());
+export const textsOf = ({ cells }: SampleRow): string[] => cells.map(({ text }) => text.trim());
 
 const filled = (row: SampleRow): number => textsOf(row).filter(Boolean).length;
 

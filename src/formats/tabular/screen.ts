@@ -1,4 +1,5 @@
 import { looseName } from "../../model/names.ts";
+import { isDigit } from "../bytes.ts";
 import { Cells, FileProblem, type SampleRow, sampleOf } from "./cells.ts";
 import { findTotal, MENTIONS_TOTAL, type TotalsPlan, totalsPlan } from "./totals.ts";
 
@@ -46,8 +47,6 @@ const ENDS = ["tal", "als", "al:", "al*", "al)", "mme", "amt", "計", "计", "�
 
 /** What a hash may be that of. */
 const [LABEL_START, LABEL_END, NAME] = [1, 2, 4];
-
-const isDigit = (byte: number | undefined): boolean => (byte as number) >= 0x30 && (byte as number) <= 0x39;
 
 export function screenPlan(
   above: readonly SampleRow[],

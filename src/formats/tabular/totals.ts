@@ -1,5 +1,5 @@
 import type { SampleRow } from "./cells.ts";
-import { looksLikeData } from "./header.ts";
+import { looksLikeData, textsOf } from "./header.ts";
 import { parseNumber, plainNumber } from "./numbers.ts";
 import { NULL_WORDS } from "./spelling.ts";
 
@@ -65,7 +65,6 @@ function startsAddingUpTo(amount: number, others: readonly number[]): boolean {
 }
 
 export function totalsPlan(rows: readonly SampleRow[], whole: boolean): TotalsPlan {
-  const textsOf = ({ cells }: SampleRow): string[] => cells.map(({ text }) => text.trim());
   const mentions = ({ cells }: SampleRow): boolean => cells.slice(0, 3).some(({ text }) => MENTIONS_TOTAL.test(text));
   const labelled = rows.map((row) => (mentions(row) ? labelIn(textsOf(row), textsOf(row).includes("")) : undefined));
   const columns: number[][] = [];

@@ -2,7 +2,7 @@ import { listedAddresses } from "../../config/addresses.ts";
 import type { Config } from "../../config/load.ts";
 import type { TableConfig } from "../../config/tables.ts";
 import { overlap } from "../../engines/identity.ts";
-import type { Spool, SpooledCapture } from "../../spool/spool.ts";
+import type { Spool, SpooledCapture, SpoolListing } from "../../spool/spool.ts";
 import type { TableState } from "../../state/tables.ts";
 import { whyNotItsSource } from "../identity.ts";
 
@@ -15,6 +15,18 @@ export function isForeign(
 ): boolean {
   if (!origin || backfill || overlap(origin.source.listed, listedAddresses(project, table.source))) return false;
   return !state?.source || whyNotItsSource(state, origin) !== undefined;
+}
+
+/** A table's captures in the spool, less those of another source. */
+export function ownCaptures(
+  project: Config,
+  table: TableConfig,
+  state: TableState | undefined,
+  { captures }: SpoolListing,
+): SpooledCapture[] {
+  return captures.filter(
+    (capture) => capture.manifest.table.name === table.name && !isForeign(project, table, state, capture),
+  );
 }
 
 /** A sentence on the captures that are left in the spool, if there are any. */
